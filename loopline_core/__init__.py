@@ -1,0 +1,1 @@
+"""What bots and workers share: messages, events, settings and the store."""

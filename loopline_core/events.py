@@ -1,0 +1,48 @@
+"""Live events. They may be lost, and no reply depends on them.
+
+| type | data |
+|---|---|
+| status | `state`: thinking (a request starts: drop the text so far), or waiting `on` approval or children |
+| thinking_delta, delta | `text`, and its `offset` in this request's text |
+| plan | `text`, `calls`: the tools' names |
+| tool_call | `call_id`, `tool`, `arguments` |
+| tool_result | `call_id`, `tool`, `status`, `text` |
+| approval_request | `approval_id`, `tool`, `arguments`, `reason` |
+| approval_result | `approval_id`, `tool`, `status`, `by` |
+| memo | `action`, `text` |
+| reply | `text`, `outcome`: the run's last event |
+| error | `message` |
+"""
+
+from typing import Any, Literal
+
+from loopline_core.messages import Route
+from loopline_core.records import Record
+
+EventType = Literal[
+    "status",
+    "thinking_delta",
+    "delta",
+    "plan",
+    "tool_call",
+    "tool_result",
+    "approval_request",
+    "approval_result",
+    "memo",
+    "reply",
+    "error",
+]
+
+Outcome = Literal["answered", "partial", "timeout", "stalled", "blocked", "cancelled", "failed"]
+
+
+class LiveEvent(Record):
+    type: EventType
+    data: dict[str, Any]
+    run_id: str
+    route: Route
+    sender_id: str
+    parent_run_id: str | None = None
+    """Set on a child's events, whose text is not the answer."""
+    label: str = ""
+    """The label of the run's profile."""

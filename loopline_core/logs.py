@@ -1,0 +1,79 @@
+"""Structured logs, and the filter that keeps secrets out of them and out of everything else we write."""
+
+import logging
+import sys
+from collections.abc import Iterator, Mapping
+from urllib.parse import unquote, urlsplit
+
+import structlog
+from pydantic import BaseModel, SecretStr
+
+from loopline_core.settings import Settings
+
+# Shorter values are placeholders such as "none" or "ollama", and hiding them would mangle ordinary words.
+SHORTEST_SECRET = 8
+
+
+class Redactor:
+    """Hides the value of every `SecretStr` setting."""
+
+    def __init__(self, settings: Settings) -> None:
+        found = {secret for secret in _secrets_in(settings) if len(secret) >= SHORTEST_SECRET}
+        self._secrets = sorted(found, key=len, reverse=True)
+
+    def __call__(self, text: str) -> str:
+        for secret in self._secrets:
+            text = text.replace(secret, "[secret]")
+        return text
+
+    def unfinished_secret(self, text: str) -> int:
+        """How many characters at the end of a stream might yet turn out to be a secret."""
+        starts = (secret[:length] for secret in self._secrets for length in range(1, len(secret)))
+        return max((len(start) for start in starts if text.endswith(start)), default=0)
+
+
+def _secrets_in(value: object) -> Iterator[str]:
+    if isinstance(value, SecretStr):
+        secret = value.get_secret_value()
+        if secret.startswith(("redis://", "rediss://", "unix://")):
+            password = urlsplit(secret).password or ""
+            yield from (password, unquote(password))
+        else:
+            # A Telegram token is quoted in file URLs, and a header's value starts with its scheme.
+            yield from (secret, secret.replace(":", "%3A"), secret.removeprefix("Bearer "))
+    elif isinstance(value, BaseModel):
+        yield from _secrets_in(vars(value))
+    elif isinstance(value, Mapping):
+        yield from _secrets_in(list(value.values()))
+    elif isinstance(value, list | tuple):
+        for item in value:
+            yield from _secrets_in(item)
+
+
+def configure_logs(settings: Settings) -> None:
+    """Write to standard error: for people on a terminal, as JSON anywhere else."""
+    redact = Redactor(settings)
+    render = structlog.processors.JSONRenderer() if not sys.stderr.isatty() else _for_people()
+    structlog.configure(
+        processors=[
+            structlog.processors.add_log_level,
+            structlog.processors.TimeStamper(fmt="iso"),
+            structlog.processors.format_exc_info,
+            lambda logger, method, event: redact(str(render(logger, method, event))),
+        ],
+        wrapper_class=structlog.make_filtering_bound_logger(settings.log_level),
+        logger_factory=structlog.WriteLoggerFactory(sys.stderr),
+        cache_logger_on_first_use=True,
+    )
+    # Below warnings, libraries log request bodies, which hold what people wrote.
+    logging.basicConfig(level=logging.WARNING, handlers=[_LibraryLogs()], force=True)
+
+
+def _for_people() -> structlog.dev.ConsoleRenderer:
+    return structlog.dev.ConsoleRenderer(exception_formatter=structlog.dev.plain_traceback)
+
+
+class _LibraryLogs(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        level = logging.ERROR if record.levelno >= logging.ERROR else logging.WARNING
+        structlog.get_logger().log(level, record.getMessage(), library=record.name, exc_info=record.exc_info)

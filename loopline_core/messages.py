@@ -1,0 +1,114 @@
+"""What a channel hands to the queue."""
+
+from typing import Self
+
+from pydantic import Field, JsonValue, model_validator
+
+from loopline_core.records import Record, Text, new_id, now_ms
+
+
+class Sender(Record):
+    id: str
+    name: Text = ""
+    guest: bool = False
+    """Not a full member of the workspace: `*` and `slack:*` do not cover guests."""
+    owner: bool = False
+    """Set by intake, never by a channel."""
+    timezone: str | None = None
+    """The IANA zone in the platform's profile, where it has one."""
+
+    @property
+    def label(self) -> str:
+        return self.name or self.id
+
+
+class Route(Record):
+    """Where replies, cards and live events go."""
+
+    channel: str
+    session_id: str
+    """The session that people see. Scheduled and child runs work in others, and `/stop` here ends them."""
+    line: str | None
+    """The delivery queue: the channel's name, or one terminal's own. With None, nothing is sent and the
+    caller reads the run's record."""
+    chat: str = ""
+    thread: str | None = None
+    reply_to: str | None = None
+    private: bool = True
+
+    @property
+    def topic(self) -> str:
+        """What to subscribe to for live events."""
+        return self.line or self.session_id
+
+
+class Attachment(Record):
+    name: Text
+    media_type: str = "application/octet-stream"
+    size: int | None = None
+    source: str | None = None
+    """The platform's handle for the download."""
+    blob_id: str | None = None
+    """Set once the bytes are in the store."""
+    problem: Text | None = None
+    """Why the bytes never arrived, in words for the person."""
+
+
+class Profile(Record):
+    """How a run differs from an ordinary chat turn. Children, schedules and some commands set one."""
+
+    kind: str = "chat"
+    label: Text = ""
+    prompt: Text | None = None
+    """Replaces the system prompt."""
+    model: str | None = None
+    tools: tuple[str, ...] | None = None
+    """The tools that may be called; None is all that the requester may use."""
+    read_only: bool = False
+    max_rounds: int | None = None
+    timeout: float | None = None
+    data: dict[str, JsonValue] = Field(default_factory=dict)
+    """For the tool or hook that made this kind of run."""
+
+
+class RuntimeMessage(Record):
+    channel: str
+    session_id: str
+    user_scope_id: str
+    """Whose memory and files the run may use: the user's in a private chat, the group's elsewhere."""
+    conversation_id: str | None = None
+    """When set, the message is refused unless this is still the session's conversation."""
+    sender: Sender
+    text: Text = ""
+    context: Text = ""
+    """Quoted material, such as the thread so far. It is shown to the model and never read as a command."""
+    attachments: tuple[Attachment, ...] = ()
+    route: Route
+    dedup_key: str
+    enqueue_ts_ms: int = Field(default_factory=now_ms)
+    pending: bool = False
+    """Holds its place in the inbox until `Channel.complete` has fetched its files or context."""
+    joins: bool = True
+    """Whether it may share a run with the sender's other messages. False gives it a run of its own."""
+    run_id: str = Field(default_factory=new_id)
+    """The id of the run that it starts, unless it joins another."""
+    profile: Profile = Profile()
+    parent_run_id: str | None = None
+    trace: dict[str, str] = Field(default_factory=dict)
+    """W3C trace context."""
+
+    @model_validator(mode="after")
+    def _ids_belong_together(self) -> Self:
+        ids = {
+            "session_id": self.session_id,
+            "user_scope_id": self.user_scope_id,
+            "sender.id": self.sender.id,
+            "route.session_id": self.route.session_id,
+            "dedup_key": self.dedup_key,
+        }
+        for name, value in ids.items():
+            if not value.startswith(f"{self.channel}:"):
+                raise ValueError(f"{name} {value!r} must start with '{self.channel}:'")
+        if self.conversation_id is not None and self.conversation_id.rpartition("#")[0] != self.session_id:
+            raise ValueError(f"conversation {self.conversation_id!r} is not one of {self.session_id!r}")
+        return self

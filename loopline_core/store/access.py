@@ -1,0 +1,47 @@
+"""Who was let in or shut out from a chat, and the pairing code."""
+
+import secrets
+from collections.abc import Sequence
+from typing import Literal
+
+from loopline_core.messages import RuntimeMessage
+from loopline_core.store.client import Store
+from loopline_core.store.keys import Key
+from loopline_core.store.scripts import Script, Write
+
+PAIR = Script("pair")
+
+Role = Literal["owner", "allowed", "revoked"]
+
+
+async def role_of(store: Store, user_id: str) -> Role | None:
+    role: Role | None = await store.call("HGET", Key.ACCESS, user_id)
+    return role
+
+
+async def owners(store: Store) -> list[str]:
+    return [user_id for user_id, role in (await store.hash(Key.ACCESS)).items() if role == "owner"]
+
+
+def set_role(user_id: str, role: Role) -> list[Write]:
+    return [("HSET", Key.ACCESS, user_id, role), ("DEL", Key.SEEN + stranger_key(user_id))]
+
+
+def stranger_key(user_id: str) -> str:
+    """The dedup key under which a stranger is told their id."""
+    return f"stranger:{user_id}"
+
+
+async def pairing_code(store: Store) -> str:
+    """The unspent code, which every bot shares."""
+    fresh = f"pair-{secrets.token_hex(16)}"
+    return await store.call("SET", Key.PAIRING, fresh, "NX", "GET", "PX", store.retention_ms) or fresh
+
+
+async def discard_pairing_code(store: Store) -> None:
+    await store.call("DEL", Key.PAIRING)
+
+
+async def pair(store: Store, message: RuntimeMessage, code: str, writes: Sequence[Write]) -> bool:
+    sender = message.sender.id
+    return bool(await store.run(PAIR, dedup_key=message.dedup_key, code=code, sender=sender, writes=writes))

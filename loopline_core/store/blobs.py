@@ -1,0 +1,21 @@
+"""Attachments and outgoing files, kept in Redis so that bots and workers need share no folder."""
+
+from loopline_core.records import new_id
+from loopline_core.store.client import Store
+from loopline_core.store.keys import Key
+
+
+async def save_blob(store: Store, scope_id: str, data: bytes) -> str:
+    blob_id = new_id()
+    await store.apply([("index", Key.OWNED + scope_id, Key.BLOB + blob_id)])
+    await store.call("SET", Key.BLOB + blob_id, data, "PX", store.retention_ms)
+    return blob_id
+
+
+async def load_blob(store: Store, blob_id: str) -> bytes | None:
+    data: bytes | None = await store.call("GET", Key.BLOB + blob_id, binary=True)
+    return data
+
+
+def delete_blob(blob_id: str) -> tuple[str, ...]:
+    return ("DEL", Key.BLOB + blob_id)

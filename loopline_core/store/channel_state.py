@@ -1,0 +1,31 @@
+"""Small values that every bot of one channel shares, such as a preview's message id."""
+
+from loopline_core.store.client import Store
+from loopline_core.store.keys import Key
+
+
+class ChannelState:
+    """Each value lasts `seconds`, or by default the retention."""
+
+    def __init__(self, store: Store, channel: str) -> None:
+        self._store = store
+        self._prefix = f"{Key.CHANNEL}{channel}:"
+
+    async def get(self, name: str) -> str | None:
+        value: str | None = await self._store.call("GET", self._prefix + name)
+        return value
+
+    async def set(self, name: str, value: str, seconds: float | None = None) -> None:
+        await self._store.call("SET", self._prefix + name, value, "PX", self._lifetime(seconds))
+
+    async def set_if_absent(self, name: str, value: str, seconds: float | None = None) -> str:
+        """Returns the value that stands."""
+        key, lifetime = self._prefix + name, self._lifetime(seconds)
+        earlier: str | None = await self._store.call("SET", key, value, "NX", "GET", "PX", lifetime)
+        return value if earlier is None else earlier
+
+    async def delete(self, name: str) -> None:
+        await self._store.call("DEL", self._prefix + name)
+
+    def _lifetime(self, seconds: float | None) -> int:
+        return self._store.retention_ms if seconds is None else max(int(seconds * 1000), 1)

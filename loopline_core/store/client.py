@@ -1,0 +1,150 @@
+"""A process's way into Redis."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import asynccontextmanager
+from typing import Any, TypeVar
+
+import structlog
+from pydantic_core import to_json
+from redis import exceptions
+from redis.asyncio import ConnectionPool
+from redis.asyncio.connection import AbstractConnection
+from redis.asyncio.retry import Retry
+from redis.backoff import NoBackoff
+
+from loopline_core.settings import Settings
+from loopline_core.settings.fields import SettingsError
+from loopline_core.store.embedded import store_url
+from loopline_core.store.keys import FORMAT_VERSION, Key
+from loopline_core.store.pipe import Command, Pipe, StoreUnavailable
+from loopline_core.store.scripts import Script, Write
+
+T = TypeVar("T")
+log = structlog.get_logger()
+
+APPLY = Script("apply")
+# Slack wants its acknowledgement within three seconds.
+RETRY_SECONDS = 2.0
+
+
+class Store:
+    """A command that gets no reply is sent again, so each must be safe to repeat."""
+
+    def __init__(self, settings: Settings, connect: Callable[[], AbstractConnection] | None = None) -> None:
+        self.settings = settings
+        self.connect = connect or _connector(settings)
+        self.retention_ms = int(settings.retention_days * 86_400_000)
+        self.lease_ms = int(settings.lease_seconds * 1000)
+        self._pipe = Pipe(self.connect)
+
+    async def call(self, *command: str | bytes | int | float, binary: bool = False) -> Any:
+        give_up = time.monotonic() + RETRY_SECONDS
+        while True:
+            try:
+                return await self._pipe.call(command, binary=binary)
+            except StoreUnavailable:
+                if time.monotonic() >= give_up:
+                    raise
+                await asyncio.sleep(0.1)
+
+    async def run(self, script: Script, /, *, binary: bool = False, **args: object) -> Any:
+        """Run a script. An argument that is None is absent there."""
+        given = to_json({name: value for name, value in args.items() if value is not None})
+        tail = (0, given, self.retention_ms, self.lease_ms)
+        try:
+            return await self.call("EVALSHA", script.sha, *tail, binary=binary)
+        except exceptions.NoScriptError:
+            return await self.call("EVAL", script.source, *tail, binary=binary)
+
+    async def apply(self, writes: Sequence[Write], *, once: str | None = None) -> None:
+        """Apply writes atomically. Those that are not safe to repeat need a unique `once`."""
+        await self.run(APPLY, writes=writes, once=once)
+
+    async def hash(self, key: str) -> dict[str, str]:
+        return pairs(await self.call("HGETALL", key))
+
+    def send(self, command: Command) -> None:
+        """Send ahead of the next command, with no wait for its reply and no word of a failure."""
+        self._pipe.send(command)
+
+    @asynccontextmanager
+    async def own_connection(self) -> AsyncIterator["Store"]:
+        """For work that blocks, or that must never queue behind other work."""
+        other = Store(self.settings, self.connect)
+        try:
+            yield other
+        finally:
+            await other.close()
+
+    async def check_format(self) -> None:
+        found = await self.call("GET", Key.FORMAT)
+        if found is None:
+            await self.call("SET", Key.FORMAT, FORMAT_VERSION, "NX")
+        elif int(found) > FORMAT_VERSION:
+            raise SettingsError(
+                f"The store holds data in format {found}, and this release reads up to format "
+                f"{FORMAT_VERSION}: upgrade Loopline, or point REDIS_URL at another store."
+            )
+
+    async def close(self) -> None:
+        await self._pipe.close()
+
+
+@asynccontextmanager
+async def open_store(settings: Settings) -> AsyncIterator[Store]:
+    store = Store(settings)
+    try:
+        try:
+            await store.check_format()
+        except StoreUnavailable as error:
+            fix = "check REDIS_URL" if settings.redis_url else "start `loopline up`, or set REDIS_URL"
+            raise SettingsError(f"The store cannot be used ({error}): {fix}.") from error
+        yield store
+    finally:
+        await store.close()
+
+
+async def patiently(attempt: Callable[[], Awaitable[T]]) -> T:
+    """Try until the store is back, however long that takes."""
+    while True:
+        try:
+            return await attempt()
+        except StoreUnavailable as error:
+            _outage.report(error)
+
+
+def pairs(flat: Sequence[str]) -> dict[str, str]:
+    return dict(zip(flat[::2], flat[1::2], strict=True))
+
+
+def _connector(settings: Settings) -> Callable[[], AbstractConnection]:
+    try:
+        pool = ConnectionPool.from_url(
+            store_url(settings),
+            decode_responses=True,
+            protocol=2,
+            socket_timeout=None,
+            retry=Retry(NoBackoff(), 0),
+            driver_info=None,
+        )
+    except ValueError as error:
+        raise SettingsError(f"REDIS_URL is not usable: {error}") from error
+    connect: Callable[[], AbstractConnection] = pool.make_connection
+    return connect
+
+
+class _OutageLog:
+    """One warning now and then, not one per waiting run."""
+
+    def __init__(self) -> None:
+        self._quiet_until = 0.0
+
+    def report(self, error: StoreUnavailable) -> None:
+        if time.monotonic() >= self._quiet_until:
+            self._quiet_until = time.monotonic() + 10
+            log.warning("store_unavailable", cause=str(error))
+
+
+_outage = _OutageLog()

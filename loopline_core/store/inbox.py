@@ -1,0 +1,103 @@
+"""Intake's side of the store: messages, commands and cancelling."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from loopline_core.messages import RuntimeMessage
+from loopline_core.records import new_id
+from loopline_core.store.client import Store
+from loopline_core.store.scripts import Script, Write
+
+ACCEPT = Script("accept")
+ANSWER = Script("answer")
+CANCEL = Script("cancel")
+TAKE_PENDING = Script("take_pending")
+COMPLETE_PENDING = Script("complete_pending")
+
+Verdict = Literal["accepted", "duplicate", "too_fast", "inbox_full", "stale"]
+CancelResult = Literal["stopped", "idle", "not_yours", "duplicate"]
+
+
+class Acceptance(NamedTuple):
+    verdict: Verdict
+    run_id: str
+    """For a duplicate, that of the earlier message. Empty when there is none."""
+
+
+@dataclass(frozen=True)
+class Rate:
+    """A sender's limit per minute, and the writes that tell them they passed it."""
+
+    sender: str
+    limit: int
+    refusal: Sequence[Write]
+
+
+class Pending(NamedTuple):
+    place: str
+    message: RuntimeMessage
+
+
+async def accept(
+    store: Store,
+    message: RuntimeMessage,
+    *,
+    rate: Rate | None = None,
+    when_full: Sequence[Write] = (),
+    writes: Sequence[Write] = (),
+) -> Acceptance:
+    """Drop a duplicate, or append to the inbox, apply `writes` and enqueue the job: one atomic step."""
+    verdict, run_id = await store.run(
+        ACCEPT,
+        dedup_key=message.dedup_key,
+        run=message.run_id,
+        session=message.session_id,
+        message=message.dump(),
+        conversation=message.conversation_id,
+        hold=int(store.settings.pending_seconds * 1000) if message.pending else None,
+        depth=store.settings.max_inbox_depth,
+        rate=rate,
+        when_full=when_full,
+        writes=writes,
+    )
+    return Acceptance(verdict, run_id)
+
+
+def enqueue_message(message: RuntimeMessage) -> Write:
+    """Append to an inbox with no checks, as part of a step that happens once."""
+    return ("enqueue_message", message.session_id, message.dump())
+
+
+async def answer(
+    store: Store, dedup_key: str, writes: Sequence[Write], *, rate: Rate | None = None, remember: bool = False
+) -> bool:
+    """Apply `writes` unless this key was seen: within 48 hours, or the whole retention with `remember`."""
+    remember_ms = store.retention_ms if remember else None
+    return bool(await store.run(ANSWER, dedup_key=dedup_key, writes=writes, rate=rate, remember=remember_ms))
+
+
+async def cancel(
+    store: Store, command: RuntimeMessage, answers: Mapping[CancelResult, Sequence[Write]], *, reset: bool
+) -> CancelResult:
+    """Cancel what the sender may cancel in this session, and apply the answer for how that went."""
+    result: CancelResult = await store.run(
+        CANCEL,
+        dedup_key=command.dedup_key,
+        session=command.session_id,
+        sender=command.sender.id,
+        owner=command.sender.owner,
+        answers=answers,
+        new_conversation=f"{command.session_id}#{new_id()}" if reset else None,
+    )
+    return result
+
+
+async def take_pending(store: Store, channel: str, limit: int) -> list[Pending]:
+    taken = await store.run(TAKE_PENDING, channel=channel, limit=limit)
+    return [Pending(place, RuntimeMessage.load(message)) for place, message in taken]
+
+
+async def complete_pending(store: Store, place: str, message: RuntimeMessage) -> None:
+    whole = message.but(pending=False)
+    await store.run(COMPLETE_PENDING, channel=message.channel, member=place, message=whole.dump())

@@ -1,0 +1,69 @@
+"""Leases: the right to write for a session, a timer or an outbox, for a few seconds at a time."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from typing import NamedTuple
+
+from loopline_core.store.client import Store, patiently
+from loopline_core.store.keys import Key
+from loopline_core.store.scripts import Script
+from loopline_core.tasks import in_background
+
+RENEW = Script("renew", when_full=True)
+RENEWALS_PER_LEASE = 5
+
+
+class LeaseLost(Exception):
+    """Someone else holds it now, and nothing more can be recorded."""
+
+
+class Lease(NamedTuple):
+    token: str
+    key: str
+    schedule: str
+    member: str
+    run_id: str | None = None
+
+
+class Leases:
+    """Renews all of a process's leases in one batch."""
+
+    def __init__(self) -> None:
+        self._held: dict[str, tuple[Lease, Callable[[str], None]]] = {}
+
+    @contextmanager
+    def holding(self, lease: Lease, on_news: Callable[[str], None] = lambda news: None) -> Iterator[None]:
+        """Renew the lease meanwhile. The news is "lost", or the outcome that its run was cancelled with."""
+        self._held[lease.token] = (lease, on_news)
+        try:
+            yield
+        finally:
+            del self._held[lease.token]
+
+    def tell_run(self, run_id: str, news: str) -> None:
+        for lease, on_news in list(self._held.values()):
+            if lease.run_id == run_id:
+                on_news(news)
+
+    async def renew_forever(self, store: Store) -> None:
+        async with store.own_connection() as own:
+            while True:
+                await asyncio.sleep(store.settings.lease_seconds / RENEWALS_PER_LEASE)
+                if self._held:
+                    await patiently(lambda: self._renew(own))
+
+    async def _renew(self, store: Store) -> None:
+        batch = [
+            (*lease[:4], Key.RUN + lease.run_id if lease.run_id else "") for lease, _ in self._held.values()
+        ]
+        for token, news in await store.run(RENEW, leases=batch):
+            if token in self._held:
+                self._held[token][1](news)
+
+
+@asynccontextmanager
+async def renewing(store: Store) -> AsyncIterator[Leases]:
+    leases = Leases()
+    async with in_background(leases.renew_forever(store)):
+        yield leases

@@ -1,0 +1,32 @@
+-- Record a run's state and everything that goes with it. Returns {'ok', joiners}, {'cancelled', outcome}
+-- or {'lost'}.
+-- args: session, run, token, sequence, fields, writes, progress, stopping, next, awaiting?, deadline?
+local session, run, key = args.session, args.run, K.RUN .. args.run
+local stamp = args.token .. ' ' .. args.sequence
+local written, cancelled, conversation, home, parent =
+  unpack(call('HMGET', key, 'written', 'cancelled', 'conversation', 'home', 'parent'))
+
+if written == stamp then return {'ok', joiners(session, run)} end
+if not home or call('HGET', K.SESSION .. session, 'lease') ~= args.token then return {'lost'} end
+if cancelled and not args.stopping then return {'cancelled', cancelled} end
+
+call('HSET', key, 'written', stamp, unpack(args.fields))
+if args.progress then call('HDEL', key, 'stuck') end
+if args.next == 'wait' then
+  call('DEL', K.SIGNALS .. run)
+  call('HSET', key, 'status', 'waiting', 'awaiting', args.awaiting, 'parked_ms', NOW)
+  if args.deadline then call('ZADD', K.DEADLINES, NOW + args.deadline, run) end
+elseif args.next == 'end' then
+  call('DEL', K.SIGNALS .. run)
+  call('HSET', key, 'status', 'done', 'ended_ms', NOW)
+  call('SREM', K.OPEN_RUNS .. home, run)
+  if parent then signal(parent, 'child ' .. run, 'done') end
+end
+apply(args.writes)
+keep(key)
+keep(K.TRANSCRIPT .. conversation)
+
+if args.next == 'work' then return {'ok', joiners(session, run)} end
+if args.next ~= 'hand_over' then call('HDEL', K.SESSION .. session, 'run') end
+release(session, args.next == 'hand_over')
+return {'ok', {}}

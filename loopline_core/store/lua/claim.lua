@@ -1,0 +1,33 @@
+-- Take a session's lease and its next turn: the working run, a resumed one, or the oldest message.
+-- args: session, token
+local session, key = args.session, K.SESSION .. args.session
+local lease, run = unpack(call('HMGET', key, 'lease', 'run'))
+if lease and lease ~= args.token then return end
+
+run = run or call('LPOP', K.READY .. session)
+if run and call('EXISTS', K.RUN .. run) == 0 then
+  -- Erased, or past the retention.
+  call('HDEL', key, 'run')
+  return release(session)
+elseif run then
+  call('HSET', K.RUN .. run, 'status', 'working')
+else
+  local entry = read_inbox(session)[1]
+  if not entry then return release(session) end
+  call('HDEL', K.INBOX .. session, entry.place)
+  run = open_run(entry.message, entry.json)
+end
+call('HSET', key, 'lease', args.token, 'run', run)
+call('HDEL', key, 'job')
+keep(key)
+call('ZADD', K.DUE, NOW + LEASE, session)
+
+local conversation, home = unpack(call('HMGET', K.RUN .. run, 'conversation', 'home'))
+return {
+  call('HGETALL', K.RUN .. run),
+  call('HGETALL', K.SESSION .. home),
+  call('HGETALL', K.SIGNALS .. run),
+  call('SMEMBERS', K.ALWAYS .. home),
+  joiners(session, run),
+  call('LRANGE', K.TRANSCRIPT .. conversation, 0, -1),
+}

@@ -1,0 +1,109 @@
+-- A session with work is in the due set, and is either leased or has a job queued. Its score is when
+-- the sweeper should next look: the end of the lease, or a little after the job was queued.
+
+local function wake(session, at_front)
+  local key = K.SESSION .. session
+  local lease, job = unpack(call('HMGET', key, 'lease', 'job'))
+  if lease or job then return end
+  call('HSET', key, 'job', enqueue(K.RUN_QUEUE, 'worker.jobs.advance', {session}, at_front))
+  keep(key)
+  call('ZADD', K.DUE, NOW + RECHECK, session)
+end
+
+-- An inbox maps a place to "<held until> <message>". Returns, in order, the entries whose senders have
+-- nothing held for a download, and when the next hold ends.
+local function read_inbox(session)
+  local flat, all, held, next_release = call('HGETALL', K.INBOX .. session), {}, {}, nil
+  for i = 1, #flat, 2 do
+    local space = flat[i + 1]:find(' ', 1, true)
+    local held_until, json = tonumber(flat[i + 1]:sub(1, space - 1)), flat[i + 1]:sub(space + 1)
+    local entry = {place = flat[i], json = json, message = cjson.decode(json)}
+    all[#all + 1] = entry
+    if held_until > NOW then
+      held[entry.message.sender.id] = true
+      next_release = math.min(next_release or held_until, held_until)
+    end
+  end
+  table.sort(all, function(a, b) return tonumber(a.place) < tonumber(b.place) end)
+  local ready = {}
+  for _, entry in ipairs(all) do
+    if not held[entry.message.sender.id] then ready[#ready + 1] = entry end
+  end
+  return ready, next_release, all
+end
+
+-- Give up the lease and see to what is left. One step, so no message can land between the two.
+local function release(session, at_front)
+  local key = K.SESSION .. session
+  call('HDEL', key, 'lease', 'job')
+  local ready, next_release = read_inbox(session)
+  if #ready > 0 or call('HEXISTS', key, 'run') == 1 or call('EXISTS', K.READY .. session) == 1 then
+    wake(session, at_front)
+  elseif next_release then
+    call('ZADD', K.DUE, next_release, session)
+  else
+    call('ZREM', K.DUE, session)
+  end
+end
+
+-- The requester's messages that may join their run, as place, message, place, message...
+local function joiners(session, run)
+  local found = {}
+  if call('EXISTS', K.INBOX .. session) == 0 then return found end
+  local requester, alone = unpack(call('HMGET', K.RUN .. run, 'requester', 'alone'))
+  if alone then return found end
+  for _, entry in ipairs((read_inbox(session))) do
+    if entry.message.sender.id == requester then
+      if entry.message.joins == false then break end
+      found[#found + 1] = entry.place
+      found[#found + 1] = entry.json
+    end
+  end
+  return found
+end
+
+-- Make a message the session's working run. `home` is the session that people see.
+local function open_run(message, json)
+  local run, session, home = message.run_id, message.session_id, message.route.session_id
+  local key, owned = K.RUN .. run, K.OWNED .. message.user_scope_id
+  local conversation = call('HGET', K.SESSION .. session, 'conversation') or session .. '#' .. run
+  call('HSET', K.SESSION .. session, 'run', run, 'conversation', conversation)
+  call('HSET', key, 'request', json, 'session', session, 'home', home, 'conversation', conversation,
+    'requester', message.sender.id, 'status', 'working', 'opened_ms', NOW)
+  if message.joins == false then call('HSET', key, 'alone', 1) end
+  if message.parent_run_id then call('HSET', key, 'parent', message.parent_run_id) end
+  keep(key)
+  call('SADD', K.OPEN_RUNS .. home, run)
+  keep(K.OPEN_RUNS .. home)
+  index(K.RUNS, run)
+  call('ZADD', owned, NOW, K.SESSION .. session, NOW, K.TRANSCRIPT .. conversation)
+  index(owned, key)
+  return run
+end
+
+-- A waiting run takes its session's next turn.
+local function resume(run)
+  local status, session = unpack(call('HMGET', K.RUN .. run, 'status', 'session'))
+  if status ~= 'waiting' then return end
+  call('HSET', K.RUN .. run, 'status', 'ready', 'ready_ms', NOW)
+  call('ZREM', K.DEADLINES, run)
+  call('RPUSH', K.READY .. session, run)
+  keep(K.READY .. session)
+  wake(session)
+end
+
+-- Hand a waiting run one decision or one child's end. The last of them resumes it.
+local function signal(run, name, value)
+  if call('HGET', K.RUN .. run, 'status') ~= 'waiting' then return end
+  call('HSET', K.SIGNALS .. run, name, value)
+  keep(K.SIGNALS .. run)
+  if call('HLEN', K.SIGNALS .. run) >= tonumber(call('HGET', K.RUN .. run, 'awaiting')) then resume(run) end
+end
+
+-- From here on the store refuses any checkpoint of this run that does not acknowledge the mark.
+local function mark_cancelled(run, outcome)
+  if call('HSETNX', K.RUN .. run, 'cancelled', outcome) == 1 then
+    call('PUBLISH', K.CANCELLED, run .. ' ' .. outcome)
+  end
+  resume(run)
+end

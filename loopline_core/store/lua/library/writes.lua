@@ -1,0 +1,49 @@
+-- Operations that a write may name in place of a Redis command.
+local operations = {post = post, keep = keep, index = index, cancel_run = cancel_run}
+
+function operations.open_approval(json, ttl, scope, reachable)
+  open_approval(json, tonumber(ttl), scope, reachable == 'reachable')
+end
+
+function operations.open_child(json)
+  local message = cjson.decode(json)
+  local parent = K.RUN .. message.parent_run_id
+  open_run(message, json)
+  call('HSET', parent, 'children', (call('HGET', parent, 'children') or '') .. ' ' .. message.run_id)
+  wake(message.session_id)
+end
+
+function operations.enqueue_message(session, json, hold)
+  local held_until = hold and NOW + hold or 0
+  local place = call('HINCRBY', K.SESSION .. session, 'places', 1)
+  call('HSET', K.INBOX .. session, place, string.format('%d ', held_until) .. json)
+  keep(K.INBOX .. session)
+  if not hold then return wake(session) end
+  keep(K.SESSION .. session)
+  call('ZADD', K.DUE, 'LT', held_until, session)
+  local pending = K.PENDING .. cjson.decode(json).channel
+  call('ZADD', pending, NOW, place .. ' ' .. session)
+  keep(pending)
+end
+
+function operations.set_timer(name, at)
+  local lease, job = unpack(call('HMGET', K.TIMER .. name, 'lease', 'job'))
+  if lease or job then
+    call('HSET', K.TIMER .. name, 'again', at)
+  else
+    call('ZADD', K.TIMERS, at, name)
+  end
+end
+
+-- A job in flight loses its lease with this, so it records nothing.
+function operations.clear_timer(name)
+  call('DEL', K.TIMER .. name)
+  call('ZREM', K.TIMERS, name)
+end
+
+local function apply(writes)
+  for _, write in ipairs(writes or {}) do
+    local operation = operations[write[1]]
+    if operation then operation(unpack(write, 2)) else call(unpack(write)) end
+  end
+end

@@ -1,0 +1,44 @@
+-- Enqueue whatever is due, unleased and not in the queue. Returns whether more may be due.
+-- args: limit, interval
+local more = false
+local function each_due(schedule, handle)
+  local due = due_in(schedule, args.limit)
+  more = more or #due == args.limit
+  for _, member in ipairs(due) do handle(member) end
+end
+
+-- After the store was away, living workers hold results that they could not write. Let them renew first.
+local swept, calm_until = unpack(call('HMGET', K.SWEEP, 'swept', 'calm_until'))
+calm_until = tonumber(calm_until or 0)
+if swept and NOW - swept > LEASE / 2 + args.interval then calm_until = NOW + LEASE / 2 end
+call('HSET', K.SWEEP, 'swept', NOW, 'calm_until', calm_until)
+call('SADD', 'rq:queues', RQ_QUEUE .. K.RUN_QUEUE, RQ_QUEUE .. K.BACKGROUND_QUEUE)
+if NOW < calm_until then return 0 end
+
+each_due(K.DUE, function(session)
+  local lease, job, run = unpack(call('HMGET', K.SESSION .. session, 'lease', 'job', 'run'))
+  if is_queued(K.RUN_QUEUE, job) then return call('ZADD', K.DUE, NOW + RECHECK, session) end
+  if lease and run and call('EXISTS', K.RUN .. run) == 1 then
+    call('HINCRBY', K.RUN .. run, 'takeovers', 1)
+    call('HINCRBY', K.RUN .. run, 'stuck', 1)
+  end
+  release(session, true)
+end)
+
+each_due(K.EXPIRIES, function(id) close_approval(id, 'expired') end)
+
+each_due(K.DEADLINES, function(run)
+  call('ZREM', K.DEADLINES, run)
+  for child in (call('HGET', K.RUN .. run, 'children') or ''):gmatch('%S+') do cancel_run(child, 'timeout') end
+end)
+
+each_due(K.TIMERS, function(name)
+  local key = K.TIMER .. name
+  if not is_queued(K.BACKGROUND_QUEUE, call('HGET', key, 'job')) then
+    call('HDEL', key, 'lease')
+    call('HSET', key, 'job', enqueue(K.BACKGROUND_QUEUE, 'worker.jobs.background', {name}))
+    keep(key)
+  end
+  call('ZADD', K.TIMERS, NOW + RECHECK, name)
+end)
+return more and 1 or 0

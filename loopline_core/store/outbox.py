@@ -1,0 +1,96 @@
+"""What waits to be sent, and how far each sending has got."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from loopline_core.messages import Route
+from loopline_core.outgoing import Outgoing
+from loopline_core.records import Record, Text, new_id, now_ms
+from loopline_core.store.client import Store, patiently
+from loopline_core.store.keys import Key
+from loopline_core.store.leases import Lease
+from loopline_core.store.scripts import Script, Write
+
+TAKE = Script("take_deliveries")
+RECORD = Script("record_delivery")
+
+WAIT_SECONDS = 0.5
+UNDELIVERED_KEPT = 1000
+
+
+def post(entry: Outgoing) -> list[Write]:
+    line = entry.route.line
+    return [("post", entry.route.session_id, line, entry.dump())] if line else []
+
+
+def notice(route: Route, text: str) -> list[Write]:
+    return post(Outgoing(kind="notice", route=route, text=text))
+
+
+class Undelivered(Record):
+    entry: Outgoing
+    cause: Text
+    at_ms: int
+
+
+def set_aside(entry: Outgoing, cause: str) -> list[Write]:
+    record = Undelivered(entry=entry, cause=cause, at_ms=now_ms())
+    key = Key.UNDELIVERED
+    return [("LPUSH", key, record.dump()), ("LTRIM", key, "0", str(UNDELIVERED_KEPT - 1)), ("keep", key)]
+
+
+async def undelivered(store: Store) -> list[Undelivered]:
+    """What delivery gave up on, newest first."""
+    return [Undelivered.load(record) for record in await store.call("LRANGE", Key.UNDELIVERED, 0, -1)]
+
+
+class Delivery:
+    """One bot's lease on a session's outbox, and the oldest entry in it."""
+
+    entry: Outgoing
+    sent: int
+    """How many of the entry's parts are sent."""
+    unknown: int
+    """How many attempts at the next part have no known outcome."""
+
+    def __init__(self, store: Store, line: str, batch_token: str, head: Sequence[Any]) -> None:
+        self._store = store
+        self._line = line
+        self._sequence = 0
+        session_id = head[0]
+        self.lease = Lease(
+            f"{batch_token} {session_id}", Key.DELIVERY + session_id, Key.DELIVERIES + line, session_id
+        )
+        self._read(head)
+
+    async def progress(self, *, sent: int, unknown: int, writes: Sequence[Write] = ()) -> None:
+        await self._record(sent=sent, unknown=unknown, writes=writes)
+
+    async def finish_entry(self, writes: Sequence[Write] = ()) -> None:
+        await self._record(finished=True, writes=writes)
+
+    async def release(self) -> None:
+        await self._record(sent=self.sent, unknown=self.unknown, release=True)
+
+    async def _record(self, **change: Any) -> None:
+        self._sequence += 1
+        identity: dict[str, Any] = {
+            "session": self.lease.member,
+            "token": self.lease.token,
+            "sequence": self._sequence,
+        }
+        self._read(await patiently(lambda: self._store.run(RECORD, line=self._line, **identity, **change)))
+
+    def _read(self, head: Sequence[Any] | None) -> None:
+        self.held = bool(head)
+        """False once the outbox is empty or the lease is lost."""
+        if head:
+            self.entry, self.sent, self.unknown = Outgoing.load(head[1]), head[2], head[3]
+
+
+async def take_deliveries(store: Store, waiting: Store, line: str, limit: int) -> list[Delivery]:
+    """Wait briefly on the connection `waiting`, then lease up to `limit` sessions that have entries."""
+    token = new_id()
+    waiting.send(("BLPOP", Key.BELL + line, WAIT_SECONDS))
+    heads = await waiting.run(TAKE, line=line, token=token, limit=limit)
+    return [Delivery(store, line, token, head) for head in heads]

@@ -1,0 +1,101 @@
+"""One Redis connection that sends whatever has queued up as one batch.
+
+A store that syncs every write to disk syncs once per batch, so a crowd costs little more than one person.
+Callers queue instead of competing for a pool, so nobody is starved or refused a connection.
+"""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from redis import exceptions
+from redis.asyncio.connection import AbstractConnection
+
+Command = Sequence[str | bytes | int | float]
+
+REPLY_SECONDS = 10
+LARGEST_BATCH = 256
+PASSING_ERRORS = (exceptions.OutOfMemoryError, exceptions.ReadOnlyError, exceptions.MasterDownError)
+PASSING_PREFIXES = ("OOM", "READONLY", "MISCONF", "BUSY ", "NOREPLICAS", "UNBLOCKED")
+
+
+class StoreUnavailable(Exception):
+    """Redis is away, full or read-only. The command may or may not have been applied."""
+
+
+class _Request(NamedTuple):
+    command: Command
+    binary: bool
+    reply: asyncio.Future[Any] | None
+
+
+class Pipe:
+    def __init__(self, connect: Callable[[], AbstractConnection]) -> None:
+        self._connection = connect()
+        self._queue: list[_Request] = []
+        self._sender: asyncio.Task[None] | None = None
+
+    def call(self, command: Command, *, binary: bool = False) -> asyncio.Future[Any]:
+        reply = asyncio.get_running_loop().create_future()
+        self._push(_Request(command, binary, reply))
+        return reply
+
+    def send(self, command: Command) -> None:
+        """Send with no wait for the reply, and no word of a failure."""
+        self._push(_Request(command, False, None))
+
+    async def close(self) -> None:
+        if self._sender:
+            await asyncio.wait([self._sender], timeout=0.2)
+        if self._sender:
+            self._sender.cancel()
+        await self._connection.disconnect(nowait=True)
+
+    def _push(self, request: _Request) -> None:
+        self._queue.append(request)
+        if self._sender is None:
+            self._sender = asyncio.create_task(self._drain())
+
+    async def _drain(self) -> None:
+        try:
+            while self._queue:
+                batch, self._queue = self._queue[:LARGEST_BATCH], self._queue[LARGEST_BATCH:]
+                try:
+                    async with asyncio.timeout(REPLY_SECONDS):
+                        await self._exchange(batch)
+                except Exception as error:
+                    await self._connection.disconnect(nowait=True)
+                    batch, self._queue = batch + self._queue, []
+                    for request in batch:
+                        _fail(request, StoreUnavailable(str(error) or "Redis did not answer in time"))
+        finally:
+            self._sender = None
+
+    async def _exchange(self, batch: list[_Request]) -> None:
+        connection = self._connection
+        packed: list[bytes] = []
+        sent = []
+        for request in batch:
+            try:
+                packed += connection.pack_command(*request.command)
+                sent.append(request)
+            except (exceptions.DataError, ValueError) as error:
+                _fail(request, error)
+        await connection.send_packed_command(b"".join(packed), check_health=False)
+        for request in sent:
+            try:
+                value = await connection.read_response(disable_decoding=request.binary)
+            except exceptions.ResponseError as error:
+                passing = isinstance(error, PASSING_ERRORS) or str(error).startswith(PASSING_PREFIXES)
+                _fail(request, StoreUnavailable(str(error)) if passing else error)
+                if isinstance(error, exceptions.ReadOnlyError):
+                    # After a failover, the same address leads to the new primary.
+                    raise
+            else:
+                if request.reply and not request.reply.done():
+                    request.reply.set_result(value)
+
+
+def _fail(request: _Request, error: Exception) -> None:
+    if request.reply and not request.reply.done():
+        request.reply.set_exception(error)

@@ -1,0 +1,114 @@
+"""Runs and sessions as stored data."""
+
+import asyncio
+from collections.abc import Mapping, Sequence
+from typing import Literal
+
+from loopline_core.events import Outcome
+from loopline_core.messages import RuntimeMessage
+from loopline_core.records import Record
+from loopline_core.store.client import Store
+from loopline_core.store.keys import Key
+from loopline_core.store.scripts import Write
+from loopline_core.transcript import Entry
+
+PREFERENCE = "preference:"
+
+
+class Ledger(Record):
+    """What a run has cost so far, summed across workers."""
+
+    queue_wait_ms: int = 0
+    worked_ms: int = 0
+    llm_ms: int = 0
+    tool_ms: int = 0
+    memory_ms: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+
+
+class RunRecord(Record):
+    request: RuntimeMessage
+    conversation: str
+    status: Literal["working", "waiting", "ready", "done"]
+    state: str | None = None
+    """The machine's checkpoint, which the store does not read."""
+    ledger: Ledger = Ledger()
+    outcome: Outcome | None = None
+    reply: str = ""
+    cancelled: Outcome | None = None
+    takeovers: int = 0
+    stuck: int = 0
+    """Takeovers since the last new round or result."""
+    opened_ms: int = 0
+    parked_ms: int = 0
+    ready_ms: int = 0
+    ended_ms: int = 0
+
+    @property
+    def id(self) -> str:
+        return self.request.run_id
+
+
+def parse_run(fields: Mapping[str, str]) -> RunRecord:
+    request, ledger = RuntimeMessage.load(fields["request"]), Ledger.load(fields.get("ledger", "{}"))
+    return RunRecord.model_validate({**fields, "request": request, "ledger": ledger})
+
+
+async def load_run(store: Store, run_id: str) -> RunRecord | None:
+    fields = await store.hash(Key.RUN + run_id)
+    return parse_run(fields) if "request" in fields else None
+
+
+async def open_runs(store: Store, session_id: str) -> list[RunRecord]:
+    ids = await store.call("SMEMBERS", Key.OPEN_RUNS + session_id)
+    return list(filter(None, await asyncio.gather(*(load_run(store, run_id) for run_id in ids))))
+
+
+async def inbox_depth(store: Store, session_id: str) -> int:
+    return int(await store.call("HLEN", Key.INBOX + session_id))
+
+
+async def current_conversation(store: Store, session_id: str) -> str | None:
+    conversation_id: str | None = await store.call("HGET", Key.SESSION + session_id, "conversation")
+    return conversation_id
+
+
+async def load_transcript(store: Store, conversation_id: str) -> list[Entry]:
+    return [
+        Entry.load(entry) for entry in await store.call("LRANGE", Key.TRANSCRIPT + conversation_id, 0, -1)
+    ]
+
+
+def append_entry(conversation_id: str, entry: Entry) -> Write:
+    return ("RPUSH", Key.TRANSCRIPT + conversation_id, entry.dump())
+
+
+def replace_transcript(conversation_id: str, entries: Sequence[Entry]) -> list[Write]:
+    appends = (append_entry(conversation_id, entry) for entry in entries)
+    return [("DEL", Key.TRANSCRIPT + conversation_id), *appends]
+
+
+def open_child(message: RuntimeMessage) -> Write:
+    return ("open_child", message.dump())
+
+
+def cancel_run(run_id: str) -> Write:
+    """Cancel one run, with its cards and children."""
+    return ("cancel_run", run_id, "cancelled")
+
+
+def set_preference(session_id: str, name: str, value: str | None) -> list[Write]:
+    """A session's choice, such as its model. It outlives `/reset`."""
+    key, field = Key.SESSION + session_id, PREFERENCE + name
+    return [("HDEL", key, field) if value is None else ("HSET", key, field, value), ("keep", key)]
+
+
+def parse_preferences(session: Mapping[str, str]) -> dict[str, str]:
+    return {
+        name.removeprefix(PREFERENCE): value for name, value in session.items() if name.startswith(PREFERENCE)
+    }
+
+
+async def preferences(store: Store, session_id: str) -> dict[str, str]:
+    return parse_preferences(await store.hash(Key.SESSION + session_id))

@@ -1,0 +1,40 @@
+"""Named Lua scripts. Each is one atomic change, and is safe to replay after a lost reply."""
+
+import hashlib
+from functools import cache, cached_property
+from importlib.resources import files
+
+from loopline_core.store.keys import BACKGROUND_QUEUE, RUN_QUEUE, Key
+
+Write = tuple[str, ...]
+"""A Redis command, or a lower-case operation from `lua/library/writes.lua`, to apply within a script."""
+
+LIBRARY = ("basics", "rq", "sessions", "outbox", "approvals", "writes", "intake")
+
+
+@cache
+def _read(name: str) -> str:
+    return files("loopline_core.store").joinpath("lua", f"{name}.lua").read_text(encoding="utf-8")
+
+
+class Script:
+    """`lua/<name>.lua`, which finds its arguments in `args` and may use the library and the keys."""
+
+    def __init__(self, name: str, *, when_full: bool = False) -> None:
+        self.name = name
+        # With this line Redis refuses the whole script when it is full or read-only, never half of it.
+        self._header = "#!lua flags=no-cluster" + (",allow-oom" if when_full else "")
+
+    @cached_property
+    def source(self) -> str:
+        names = {key.name: key.value for key in Key}
+        names |= {"RUN_QUEUE": RUN_QUEUE, "BACKGROUND_QUEUE": BACKGROUND_QUEUE}
+        # One table, because Lua 5.1 lets a function use 60 outer locals at most.
+        keys = "local K = {" + ", ".join(f"{name} = '{value}'" for name, value in names.items()) + "}"
+        return "\n".join(
+            [self._header, keys, *(_read(f"library/{part}") for part in LIBRARY), _read(self.name)]
+        )
+
+    @cached_property
+    def sha(self) -> str:
+        return hashlib.sha1(self.source.encode(), usedforsecurity=False).hexdigest()

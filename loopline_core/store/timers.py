@@ -1,0 +1,50 @@
+"""Background work that falls due at a time, such as a schedule or a memory update.
+
+A timer is named by its kind and one argument. Setting it again moves it. When it fires, a background
+RQ job runs the kind's handler under a lease, and the handler's writes are applied as the timer ends.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from loopline_core.records import new_id
+from loopline_core.store.client import Store, patiently
+from loopline_core.store.keys import Key
+from loopline_core.store.leases import Lease
+from loopline_core.store.scripts import Script, Write
+
+CLAIM = Script("claim_timer")
+FINISH = Script("finish_timer")
+
+
+def set_timer(kind: str, argument: str, at_ms: int) -> Write:
+    return ("set_timer", f"{kind} {argument}", str(at_ms))
+
+
+def clear_timer(kind: str, argument: str) -> Write:
+    """Remove a timer. If its handler is running, that handler's writes are dropped."""
+    return ("clear_timer", f"{kind} {argument}")
+
+
+@dataclass(frozen=True)
+class Firing:
+    kind: str
+    argument: str
+    attempt: int
+    lease: Lease
+
+
+async def claim_timer(store: Store, name: str) -> Firing | None:
+    token = new_id()
+    attempt = await patiently(lambda: store.run(CLAIM, name=name, token=token))
+    kind, _, argument = name.partition(" ")
+    return (
+        Firing(kind, argument, attempt, Lease(token, Key.TIMER + name, Key.TIMERS, name)) if attempt else None
+    )
+
+
+async def finish_timer(
+    store: Store, firing: Firing, writes: Sequence[Write] = (), *, retry_in_ms: int | None = None
+) -> None:
+    name, token = firing.lease.member, firing.lease.token
+    await patiently(lambda: store.run(FINISH, name=name, token=token, writes=writes, retry_in=retry_in_ms))

@@ -1,0 +1,102 @@
+"""A turn: one worker's lease on a session, from the claim to the checkpoint that gives it up."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, NamedTuple
+
+from loopline_core.events import Outcome
+from loopline_core.messages import RuntimeMessage
+from loopline_core.records import new_id
+from loopline_core.store.approvals import grants_of
+from loopline_core.store.client import Store, pairs, patiently
+from loopline_core.store.keys import Key
+from loopline_core.store.leases import Lease, LeaseLost
+from loopline_core.store.runs import parse_preferences, parse_run
+from loopline_core.store.scripts import Script, Write
+from loopline_core.transcript import Entry
+
+CLAIM = Script("claim")
+CHECKPOINT = Script("checkpoint")
+
+Next = Literal["work", "wait", "end", "hand_over"]
+
+
+class RunCancelled(Exception):
+    """The checkpoint was refused, because the run was cancelled and the checkpoint does not show it."""
+
+    def __init__(self, outcome: Outcome) -> None:
+        super().__init__(outcome)
+        self.outcome = outcome
+
+
+class Joiner(NamedTuple):
+    message: RuntimeMessage
+    removal: Write
+    """Takes it out of the inbox, in the checkpoint that adds it to the transcript."""
+
+
+class Turn:
+    def __init__(self, store: Store, session_id: str, token: str, claimed: Sequence[Any]) -> None:
+        run, session, signals, always, joiners, transcript = claimed
+        self._store = store
+        self._session_id = session_id
+        self._sequence = 0
+        self.record = parse_run(pairs(run))
+        self.lease = Lease(token, Key.SESSION + session_id, Key.DUE, session_id, self.record.id)
+        self.preferences = parse_preferences(pairs(session))
+        self.always = grants_of(self.record.request.sender.id, always)
+        self.joiners = self._parse_joiners(joiners)
+        self.transcript = [Entry.load(entry) for entry in transcript]
+        self.closed_approvals = [name.split()[1] for name in signals[::2] if name.startswith("approval ")]
+
+    async def checkpoint(
+        self,
+        fields: Mapping[str, str],
+        writes: Sequence[Write],
+        *,
+        then: Next,
+        progress: bool,
+        stopping: bool,
+        awaiting: int = 0,
+        deadline_ms: int | None = None,
+    ) -> None:
+        """Store the run's `fields` and apply `writes` atomically, waiting out an outage.
+
+        Raises:
+            LeaseLost: Another worker has the session.
+            RunCancelled: Record the cancellation, and try again with `stopping`.
+        """
+        self._sequence += 1
+        verdict, *detail = await patiently(
+            lambda: self._store.run(
+                CHECKPOINT,
+                session=self._session_id,
+                run=self.record.id,
+                token=self.lease.token,
+                sequence=self._sequence,
+                fields=[item for field in fields.items() for item in field],
+                writes=writes,
+                next=then,
+                progress=progress,
+                stopping=stopping,
+                awaiting=awaiting,
+                deadline=deadline_ms,
+            )
+        )
+        if verdict == "lost":
+            raise LeaseLost
+        if verdict == "cancelled":
+            raise RunCancelled(detail[0])
+        self.joiners = self._parse_joiners(detail[0])
+
+    def _parse_joiners(self, flat: Sequence[str]) -> list[Joiner]:
+        inbox = Key.INBOX + self._session_id
+        return [
+            Joiner(RuntimeMessage.load(json), ("HDEL", inbox, place)) for place, json in pairs(flat).items()
+        ]
+
+
+async def claim(store: Store, session_id: str) -> Turn | None:
+    """Take the session's next turn, unless it has none or another worker holds it."""
+    token = new_id()
+    claimed = await patiently(lambda: store.run(CLAIM, session=session_id, token=token))
+    return Turn(store, session_id, token, claimed) if claimed else None
