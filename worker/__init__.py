@@ -1,0 +1,1 @@
+"""Does the work: the machine, its runner, model clients, tools and memory."""

@@ -1,0 +1,95 @@
+"""The executor only executes: one call, under its time limit, to one event."""
+
+import asyncio
+import os
+from collections.abc import Awaitable
+
+import structlog
+
+from loopline_core.records import well_formed
+from worker.children import child_messages
+from worker.machine import wording
+from worker.machine.state import Call, Result
+from worker.machine.vocabulary import Delegated, Escalated, Returned
+from worker.run import Run
+from worker.tool import Delegation, NeedsApproval, OutcomeUnknown, RunContext, ToolError, as_text
+from worker.vetting import Unfit, resolve
+
+log = structlog.get_logger()
+
+
+async def execute(run: Run, call: Call) -> Returned | Escalated | Delegated:
+    seconds = run.runtime.toolbox.policy(call.name).timeout
+    limit = asyncio.timeout(seconds)
+    try:
+        with run.timing("tool_ms"):
+            async with limit:
+                value = await _invoke(run, call)
+        if isinstance(value, Delegation):
+            return Delegated(call.id, child_messages(run, value))
+        result = Result(status="ok", text=as_text(value))
+    except NeedsApproval as need:
+        if not call.approved and not run.is_child:
+            return Escalated(call.id, well_formed(str(need)) or "The tool asks for approval.")
+        cause = "a child run cannot ask for it" if run.is_child else "it asked again after being approved"
+        result = Result(
+            status="failed", text=f"Not run: the tool needs approval, but {cause}.", retriable=True
+        )
+    except (Exception, SystemExit) as error:
+        too_slow = OutcomeUnknown(f"It passed its time limit of {seconds:g} s.")
+        result = failure(call, too_slow if limit.expired() else error)
+    return Returned(call.id, await fit(run, call, result))
+
+
+def _invoke(run: Run, call: Call) -> Awaitable[object]:
+    # Checked again, because the operator's policy may have changed while the call waited.
+    tool, arguments = resolve(run, call.request)
+    context = RunContext(
+        run=run,
+        sender=run.sender,
+        channel=run.request.channel,
+        session_id=run.request.session_id,
+        scope_id=run.scope_id,
+        workspace=run.workspace,
+        call_id=call.id,
+        approved=call.approved,
+    )
+    return tool.invoke(arguments, context)
+
+
+def failure(call: Call, error: BaseException) -> Result:
+    match error:
+        case Unfit():
+            return error.result
+        case ToolError():
+            return Result(status="failed", text=f"Error: {error}", retriable=error.retriable)
+        case OutcomeUnknown() if call.rerunnable:
+            return Result(status="failed", text=f"Error: the call was cut off. {error}", retriable=True)
+        case OutcomeUnknown():
+            return Result(status="unknown", text=f"{wording.OUTCOME_UNKNOWN.text} {error}")
+    # The exception's text may quote what people wrote, so the log gets it at debug level alone.
+    log.warning("tool_raised", tool=call.name, call_id=call.id, error=type(error).__name__)
+    log.debug("tool_traceback", call_id=call.id, exc_info=error)
+    return Result(status="failed", text=f"Error: {type(error).__name__}: {error}")
+
+
+async def fit(run: Run, call: Call, result: Result) -> Result:
+    """Hide secrets, and keep the head and tail of a long result. The whole goes to the workspace."""
+    text, limit = run.runtime.redact(result.text), run.runtime.settings.max_result_chars
+    if len(text) <= limit:
+        return result.but(text=text)
+    name = f"result-{call.id}.txt"
+    try:
+        await asyncio.to_thread(_save, run, name, text)
+        notice = f"\n[Cut from {len(text):,} characters. The whole is in the workspace as {name}]\n"
+    except OSError as error:
+        notice = f"\n[Cut from {len(text):,} characters. The whole could not be saved: {error.strerror}]\n"
+    half = (limit - len(notice)) // 2
+    return result.but(text=text[:half] + notice + text[-half:])
+
+
+def _save(run: Run, name: str, text: str) -> None:
+    # The shell can leave a link under this name, and writing through it would escape the workspace.
+    flags = os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_NOFOLLOW | os.O_NONBLOCK
+    with os.fdopen(os.open(run.workspace / name, flags, 0o600), "w", encoding="utf-8") as file:
+        file.write(text)

@@ -1,0 +1,85 @@
+"""The two RQ jobs. Each holds ids alone and is safe to run twice, because our records decide.
+
+Loopline's worker runs them through `Jobs`, many at once. A stock `rq worker` calls the functions at the
+bottom, whose names are stored in the queue.
+"""
+
+from contextlib import AbstractAsyncContextManager
+
+import structlog
+
+from loopline_core.logs import configure_logs
+from loopline_core.settings import load_settings
+from loopline_core.store import patiently, timers, turns
+from worker.run import Run
+from worker.runner import Runner
+from worker.runtime import Runtime, open_runtime
+
+log = structlog.get_logger()
+
+MOST_TIMER_ATTEMPTS = 8
+TIMER_RETRY_MS = 15_000
+
+
+class Jobs:
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._runners: set[Runner] = set()
+        self._draining = False
+
+    async def advance(self, session_id: str) -> None:
+        """Take the session's next turn."""
+        turn = await turns.claim(self._runtime.store, session_id)
+        if turn is None:
+            return
+        runner = Runner(Run(self._runtime, turn))
+        self._runners.add(runner)
+        if self._draining:
+            runner.drain()
+        try:
+            await runner.take_turn()
+        finally:
+            self._runners.discard(runner)
+
+    async def background(self, timer: str) -> None:
+        """Run the handler of a timer that has fired."""
+        store = self._runtime.store
+        firing = await timers.claim_timer(store, timer)
+        if firing is None:
+            return None
+        with self._runtime.leases.holding(firing.lease):
+            if firing.attempt > MOST_TIMER_ATTEMPTS:
+                log.error("background_job_given_up", kind=firing.kind, argument=firing.argument)
+                return await timers.finish_timer(store, firing)
+            try:
+                handler = self._runtime.timers[firing.kind]
+                writes = await patiently(lambda: handler(firing.argument))
+            except Exception:
+                log.exception("background_job_failed", kind=firing.kind, attempt=firing.attempt)
+                return await timers.finish_timer(store, firing, retry_in_ms=TIMER_RETRY_MS << firing.attempt)
+            await timers.finish_timer(store, firing, writes)
+
+    def drain(self) -> None:
+        self._draining = True
+        for runner in self._runners:
+            runner.drain()
+
+    def cut_off(self) -> None:
+        for runner in self._runners:
+            runner.cut_off()
+
+
+async def advance(session_id: str) -> None:
+    async with _stock_runtime() as runtime:
+        await Jobs(runtime).advance(session_id)
+
+
+async def background(timer: str) -> None:
+    async with _stock_runtime() as runtime:
+        await Jobs(runtime).background(timer)
+
+
+def _stock_runtime() -> AbstractAsyncContextManager[Runtime]:
+    settings = load_settings()
+    configure_logs(settings)
+    return open_runtime(settings)

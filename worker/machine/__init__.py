@@ -1,0 +1,188 @@
+"""The plan/execute/observe machine: `step(state, event, limits)` gives the next state and its effects.
+
+    PLANNING ── calls ──→ EXECUTING ──→ OBSERVING ──→ PLANNING
+       │ answer            ↓      ↑         │ a guard trips
+       ↓                   WAITING          ↓
+      DONE       for approvals or children  DONE
+
+It does no I/O and reads no clock. The runner stores each state before it performs that step's effects, so
+a call is on record as started before it starts, and a state can be picked up by any worker.
+"""
+
+from itertools import takewhile
+
+from loopline_core.transcript import Entry, note
+from worker.machine import guards, wording
+from worker.machine.state import Call, Limits, Phase, State, Stop
+from worker.machine.vocabulary import (
+    Abort,
+    Append,
+    Ask,
+    CutOff,
+    Delegated,
+    Drain,
+    Escalated,
+    Event,
+    Execute,
+    Plan,
+    Planned,
+    Reply,
+    Resumed,
+    Returned,
+    Spawn,
+    Step,
+)
+
+
+def step(state: State, event: Event, limits: Limits) -> Step:
+    match state.phase, event:
+        case Phase.DONE, _:
+            return Step(state)
+        case _, Stop():
+            return _stop(state, event, limits)
+        case _, Drain():
+            return _drain(state)
+        case _, Resumed():
+            return _resume(state, event, limits)
+        case Phase.PLANNING, Planned() if not state.draining:
+            return _begin_round(state, event, limits)
+        case Phase.EXECUTING, Returned() | CutOff() | Escalated() | Delegated():
+            return _execute(_settle(state, event), limits)
+    return Step(state)
+
+
+def _plan(state: State) -> Step:
+    state = state.but(phase=Phase.PLANNING)
+    if state.stopping:
+        return _end(state, state.stopping)
+    return Step(state) if state.draining else Step(state, (Plan(),))
+
+
+def _begin_round(state: State, planned: Planned, limits: Limits) -> Step:
+    state = state.but(rounds=state.rounds + 1, best_answer=planned.entry.text or state.best_answer)
+    if not planned.calls:
+        done = state.but(phase=Phase.DONE, best_answer="")
+        return Step(done, (Append((planned.entry,)), Reply("answered", planned.entry.text)))
+    calls = tuple(guards.in_light_of_the_run(call, state) for call in planned.calls)
+    return _execute(state.but(phase=Phase.EXECUTING, plan=planned.entry, calls=calls), limits)
+
+
+def _execute(state: State, limits: Limits) -> Step:
+    """Do what the oldest unfinished call needs, once nothing is running."""
+    if state.calls_that_are("started"):
+        return Step(state)
+    unfinished = [call for call in state.calls if call.result is None]
+    if state.stopping or not unfinished or guards.non_retriable(state, limits):
+        return _observe(state, limits)
+    if state.draining:
+        return Step(state)
+    if delegated := state.calls_that_are("delegated"):
+        return _wait(state, *(Spawn(call) for call in delegated))
+    if unfinished[0].needs_approval:
+        asking = [call.but(status="asking") for call in unfinished if call.needs_approval]
+        return _wait(state.with_calls(*asking), *(Ask(call) for call in asking))
+    reads = list(takewhile(lambda call: call.read_only and not call.needs_approval, unfinished))
+    starting = [call.but(status="started") for call in reads or unfinished[:1]]
+    return Step(state.with_calls(*starting), tuple(Execute(call) for call in starting))
+
+
+def _wait(state: State, *effects: Ask | Spawn) -> Step:
+    """Step aside. The round stays out of the transcript, which other runs go on using."""
+    aside = Append((note(wording.stepping_aside([effect.call for effect in effects])),))
+    return Step(state.but(phase=Phase.WAITING, stepped_aside=True), (aside, *effects))
+
+
+def _observe(state: State, limits: Limits) -> Step:
+    """Add the round to the transcript, with a result for every call, and decide whether to go on."""
+    unstarted = [call for call in state.calls if call.result is None]
+    state = state.with_calls(*(call.finished(wording.NOT_RUN) for call in unstarted))
+    state = guards.tally(state.but(phase=Phase.OBSERVING))
+    entries = _entries_of_round(state)
+    ending = state.stopping or _final_result(state) or guards.tripped(state, limits)
+    if ending:
+        return _end(state, ending).after(Append(entries, state.calls))
+    if guards.should_warn(state):
+        entries += (note(wording.STALL_WARNING),)
+    return _plan(state.but(plan=None, calls=(), stepped_aside=False)).after(Append(entries, state.calls))
+
+
+def _end(state: State, ending: Stop) -> Step:
+    text = wording.last_words(state, ending)
+    entry = Entry(role="assistant", text=text) if text else note(wording.STOPPED)
+    done = State(phase=Phase.DONE, rounds=state.rounds, stopping=ending.but(text=""))
+    return Step(done, (Append((entry,)), Reply(ending.outcome, text)))
+
+
+def _stop(state: State, stop: Stop, limits: Limits) -> Step:
+    """Cancelling cuts every call off. Anything else lets a started effect finish first."""
+    cancelled = stop.outcome == "cancelled"
+    state = state.but(stopping=stop if cancelled else state.stopping or stop)
+    if state.phase is Phase.PLANNING:
+        return _plan(state).after(Abort())
+    doomed = tuple(call.id for call in state.calls_that_are("started") if cancelled or call.read_only)
+    return _execute(state, limits).after(Abort(doomed))
+
+
+def _drain(state: State) -> Step:
+    """Start nothing more on this worker, and give up whatever another can simply do again."""
+    reads = tuple(call.id for call in state.calls_that_are("started") if call.read_only)
+    return Step(state.but(draining=True), (Abort(reads),))
+
+
+def _resume(state: State, resumed: Resumed, limits: Limits) -> Step:
+    """Begin a turn. A call still on record as started was cut off with its worker."""
+    state = state.but(draining=False, stopping=resumed.stop or state.stopping)
+    if state.phase is Phase.PLANNING:
+        return _plan(state)
+    for call in state.calls_that_are("started"):
+        state = _settle(state, CutOff(call.id))
+    for call in state.calls_that_are("asking"):
+        refusal = resumed.refusals.get(call.id)
+        if call.id in resumed.approved:
+            state = state.with_calls(call.but(status="queued", approved=True))
+        elif refusal:
+            state = state.with_calls(call.finished(refusal)).but(denied=state.denied | {call.fingerprint})
+    for call in state.calls_that_are("delegated"):
+        if result := resumed.collected.get(call.id):
+            state = state.with_calls(call.finished(result))
+    return _execute(state.but(phase=Phase.EXECUTING), limits)
+
+
+def _settle(state: State, event: Returned | CutOff | Escalated | Delegated) -> State:
+    """Record how a started call ended."""
+    call = next((call for call in state.calls_that_are("started") if call.id == event.call_id), None)
+    if call is None:
+        return state
+    match event:
+        case Returned(result=result):
+            call = call.finished(result)
+        case Escalated(reason=reason):
+            call = guards.in_light_of_the_run(call.but(status="queued", reason=reason, approved=False), state)
+        case Delegated(children=children):
+            call = call.but(status="delegated", children=children)
+        case CutOff():
+            call = _after_cut_off(call, state)
+    state = state.with_calls(call)
+    return guards.distrust(state, call.name) if call.result and call.result.status == "unknown" else state
+
+
+def _after_cut_off(call: Call, state: State) -> Call:
+    if not call.rerunnable or (state.stopping and not call.read_only):
+        return call.finished(wording.OUTCOME_UNKNOWN)
+    cutoffs = call.cutoffs + (not state.draining and not state.stopping)
+    if cutoffs >= guards.MOST_CUTOFFS:
+        return call.finished(wording.CUT_OFF_TWICE)
+    return call.but(status="queued", cutoffs=cutoffs)
+
+
+def _entries_of_round(state: State) -> tuple[Entry, ...]:
+    assert state.plan is not None
+    results = (Entry(role="tool", call_id=call.request.id, text=call.text) for call in state.calls)
+    return (*([note(wording.STEPPING_BACK)] if state.stepped_aside else []), state.plan, *results)
+
+
+def _final_result(state: State) -> Stop | None:
+    finals = [call.text for call in state.calls if call.final]
+    if finals and all(call.succeeded for call in state.calls):
+        return Stop(outcome="answered", text="\n\n".join(finals))
+    return None

@@ -1,0 +1,126 @@
+"""What the machine knows about a run. A checkpoint is this, as JSON."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Literal, Self
+
+from pydantic import Field
+
+from loopline_core.events import Outcome
+from loopline_core.messages import RuntimeMessage
+from loopline_core.records import Record, Text
+from loopline_core.transcript import Entry, ToolCall
+
+CallStatus = Literal["queued", "asking", "started", "delegated", "finished"]
+
+
+class Phase(StrEnum):
+    PLANNING = "planning"
+    EXECUTING = "executing"
+    WAITING = "waiting"
+    OBSERVING = "observing"
+    DONE = "done"
+
+
+@dataclass(frozen=True)
+class Limits:
+    rounds: int
+    stall_rounds: int
+    same_failure: int
+    non_retriable: tuple[str, ...]
+
+
+class Result(Record):
+    status: Literal["ok", "failed", "unknown", "denied", "skipped"]
+    text: Text
+    retriable: bool = False
+    """A failure that never ends the run by its wording."""
+
+
+class Stop(Record):
+    """A reason to end the run, and the event that brings one."""
+
+    outcome: Outcome
+    text: Text = ""
+
+
+class Call(Record):
+    id: str
+    """Ours, unlike `request.id`: unique, and the same on every attempt."""
+    request: ToolCall
+    status: CallStatus = "queued"
+    read_only: bool = False
+    rerunnable: bool = False
+    final: bool = False
+    reason: Text | None = None
+    """Why it needs approval, if it does."""
+    approved: bool = False
+    cutoffs: int = 0
+    children: tuple[RuntimeMessage, ...] = ()
+    result: Result | None = None
+
+    @property
+    def name(self) -> str:
+        return self.request.name
+
+    @property
+    def needs_approval(self) -> bool:
+        return self.reason is not None and not self.approved
+
+    @property
+    def succeeded(self) -> bool:
+        return self.ended("ok")
+
+    @property
+    def text(self) -> str:
+        return self.result.text if self.result else ""
+
+    @property
+    def fingerprint(self) -> str:
+        """The same for the same tool and arguments, however the JSON was spelled."""
+        try:
+            arguments = json.dumps(json.loads(self.request.arguments), sort_keys=True)
+        except (ValueError, RecursionError):
+            arguments = self.request.arguments
+        return digest(self.name, arguments)
+
+    def ended(self, status: str) -> bool:
+        return self.result is not None and self.result.status == status
+
+    def finished(self, result: Result) -> Self:
+        return self.but(status="finished", result=result, children=())
+
+
+class State(Record):
+    phase: Phase = Phase.PLANNING
+    rounds: int = 0
+    best_answer: Text = ""
+    stopping: Stop | None = None
+    draining: bool = False
+
+    # The unfinished round.
+    plan: Entry | None = None
+    calls: tuple[Call, ...] = ()
+    stepped_aside: bool = False
+
+    # What the guards remember.
+    seen: frozenset[str] = frozenset()
+    stale_rounds: int = 0
+    failures: dict[str, int] = Field(default_factory=dict)
+    last_tool: Text = ""
+    last_error: Text = ""
+    denied: frozenset[str] = frozenset()
+    distrusted: frozenset[str] = frozenset()
+
+    def calls_that_are(self, status: CallStatus) -> list[Call]:
+        return [call for call in self.calls if call.status == status]
+
+    def with_calls(self, *changed: Call) -> Self:
+        by_id = {call.id: call for call in changed}
+        return self.but(calls=tuple(by_id.get(call.id, call) for call in self.calls))
+
+
+def digest(*parts: str) -> str:
+    return hashlib.blake2b("\0".join(parts).encode(), digest_size=12).hexdigest()

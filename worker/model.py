@@ -1,0 +1,70 @@
+"""What the worker asks of a model, whoever serves it."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, Protocol
+
+from loopline_core.records import Record
+from loopline_core.transcript import Entry
+
+
+@dataclass(frozen=True)
+class ToolSpec:
+    name: str
+    description: str
+    parameters: Mapping[str, Any]
+
+
+@dataclass
+class ModelRequest:
+    """Hooks may edit it before it is sent; that changes nothing stored."""
+
+    system: str
+    entries: list[Entry]
+    tools: Sequence[ToolSpec] = ()
+    model: str | None = None
+    """A name from the settings; None is the planner's."""
+    images: dict[str, tuple[str, bytes]] = field(default_factory=dict)
+    """Media type and bytes by blob id. An entry's image that is missing here is sent as a note."""
+
+
+class Usage(Record):
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cached_tokens: int = 0
+    estimated: bool = False
+    """The provider reported nothing."""
+
+
+@dataclass(frozen=True)
+class ModelReply:
+    entry: Entry
+    """Its calls have distinct ids, and its text holds no thinking."""
+    truncated: bool = False
+    """The token limit cut it short."""
+    usage: Usage = field(default_factory=Usage)
+    model: str = ""
+    """The name of the one that answered, which may be a fallback."""
+
+
+class ModelError(Exception):
+    """Retries and fallbacks are used up. The text names the cause and is fit for the chat."""
+
+    def __init__(
+        self, text: str, kind: Literal["context_too_long", "image_refused", "other"] = "other"
+    ) -> None:
+        super().__init__(text)
+        self.kind = kind
+
+
+Listener = Callable[[Literal["delta", "thinking_delta", "restart"], str], None]
+"""Hears text as it streams. `restart` voids all so far: a retry or a fallback begins."""
+
+
+class Model(Protocol):
+    async def complete(self, request: ModelRequest, listener: Listener | None = None) -> ModelReply: ...
+
+    def context_chars(self, model: str | None) -> int:
+        """How many characters a request to this model may hold."""
+
+    async def close(self) -> None: ...

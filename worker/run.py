@@ -1,0 +1,121 @@
+"""A run as hooks and built-in tools see it."""
+
+from __future__ import annotations
+
+import time
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+import structlog
+
+from loopline_core.events import EventType, LiveEvent
+from loopline_core.outgoing import Outgoing
+from loopline_core.store import Write, live, outbox, runs
+from loopline_core.store.runs import Ledger
+from loopline_core.store.turns import Turn
+from loopline_core.transcript import Entry
+from loopline_core.workspaces import workspace_of
+from worker.machine.state import State
+
+if TYPE_CHECKING:
+    from worker.runtime import Runtime
+
+log = structlog.get_logger()
+
+
+class Run:
+    """Its changes are staged, and stored with the next checkpoint: all of them, or after a crash none."""
+
+    def __init__(self, runtime: Runtime, turn: Turn) -> None:
+        record = turn.record
+        self.runtime = runtime
+        self.turn = turn
+        self.id = record.id
+        self.request = record.request
+        self.sender = record.request.sender
+        self.profile = record.request.profile
+        self.scope_id = record.request.user_scope_id
+        self.conversation_id = record.conversation
+        self.transcript = turn.transcript
+        self.state = State.load(record.state) if record.state else State()
+        """As last stored."""
+        self.staged: list[Write] = []
+        self.scratch: dict[str, Any] = {}
+        """For hooks to remember things in, until this worker lets go of the run."""
+        self.costs = Counter(record.ledger.model_dump())
+        self._began = time.monotonic()
+
+    @property
+    def is_child(self) -> bool:
+        return self.request.parent_run_id is not None
+
+    @property
+    def model_name(self) -> str | None:
+        return self.profile.model or self.turn.preferences.get("model")
+
+    @cached_property
+    def workspace(self) -> Path:
+        folder = workspace_of(self.runtime.settings, self.scope_id)
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        return folder
+
+    @property
+    def ledger(self) -> Ledger:
+        worked_ms = self.costs["worked_ms"] + int((time.monotonic() - self._began) * 1000)
+        return Ledger(**{**self.costs, "worked_ms": worked_ms})
+
+    @property
+    def timeout(self) -> float:
+        return self.runtime.settings.run_timeout if self.profile.timeout is None else self.profile.timeout
+
+    @property
+    def seconds_left(self) -> float | None:
+        return self.timeout - self.ledger.worked_ms / 1000 if self.timeout else None
+
+    @contextmanager
+    def timing(self, cost: Literal["llm_ms", "tool_ms", "memory_ms"]) -> Iterator[None]:
+        began = time.monotonic()
+        try:
+            yield
+        finally:
+            self.costs[cost] += round((time.monotonic() - began) * 1000)
+
+    def stage(self, *writes: Write) -> None:
+        self.staged += writes
+
+    def append(self, entry: Entry) -> None:
+        self.transcript.append(entry)
+        self.stage(runs.append_entry(self.conversation_id, entry))
+
+    def rewrite(self, entries: Sequence[Entry]) -> None:
+        self.transcript = list(entries)
+        self.stage(*runs.replace_transcript(self.conversation_id, entries))
+
+    def outgoing(self, kind: Literal["reply", "notice", "file"], text: str, **fields: Any) -> list[Write]:
+        route, trace, text = self.request.route, self.request.trace, self.runtime.redact(text)
+        return outbox.post(Outgoing(kind=kind, route=route, text=text, run_id=self.id, trace=trace, **fields))
+
+    def post(self, kind: Literal["reply", "notice", "file"], text: str, **fields: Any) -> None:
+        """Send something to the chat ahead of the final reply."""
+        self.stage(*self.outgoing(kind, text, **fields))
+
+    def emit(self, type: EventType, **data: Any) -> None:
+        event = LiveEvent(
+            type=type,
+            data=data,
+            run_id=self.id,
+            route=self.request.route,
+            sender_id=self.sender.id,
+            parent_run_id=self.request.parent_run_id,
+            label=self.profile.label,
+        )
+        live.publish(self.runtime.store, event)
+        for hook in self.runtime.hooks:
+            try:
+                hook.on_event(self, event)
+            except Exception:
+                log.exception("hook_failed", hook=hook.__class__.__name__, run_id=self.id)

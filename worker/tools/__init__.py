@@ -1,0 +1,1 @@
+"""Built-in tools. A module here with an `install(runtime)` function is found by itself."""
