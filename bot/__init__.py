@@ -1,0 +1,1 @@
+"""Talks to people: channels, access, commands and delivery."""

@@ -1,0 +1,103 @@
+"""What a channel must do. Nothing outside a channel's folder knows its platform."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Generic, TypeVar
+
+from loopline_core.approvals import Approval
+from loopline_core.events import LiveEvent
+from loopline_core.messages import Route, RuntimeMessage
+from loopline_core.outgoing import Outgoing
+
+if TYPE_CHECKING:
+    from bot.intake import Intake
+
+Part = TypeVar("Part")
+"""One platform message, in whatever form the channel likes."""
+
+Webhook = Callable[[Mapping[str, str], bytes], Awaitable[tuple[int, str]]]
+"""Takes a POST's lower-cased headers and its body; gives the status and the body of the response."""
+
+RESEND_MARK = "(Sent again: the connection dropped, so you may have this twice.)"
+
+
+class TryLater(Exception):
+    """The platform certainly did not take the message: a rate limit, or no connection."""
+
+    def __init__(self, why: str, seconds: float | None = None) -> None:
+        super().__init__(why)
+        self.seconds = seconds
+
+
+class Refused(Exception):
+    """The platform will never take this entry. It is set aside, where `loopline status` shows it."""
+
+
+class OutcomeUnknown(Exception):
+    """The request left and no clear answer came back. Any unexpected exception counts as this too."""
+
+
+@dataclass(frozen=True)
+class Send:
+    """One attempt to send one part."""
+
+    entry: Outgoing
+    index: int
+    resend: bool
+    """An earlier attempt may have arrived, so this one must carry `RESEND_MARK`."""
+
+    @property
+    def key(self) -> str:
+        """The same for every attempt at this part."""
+        return f"{self.entry.id}-{self.index}"
+
+
+class Channel(ABC, Generic[Part]):
+    name: str
+
+    @property
+    def line(self) -> str:
+        """The delivery queue that it serves."""
+        return self.name
+
+    async def start(self, intake: Intake) -> None:
+        """Connect. Wrong credentials raise `SettingsError`."""
+
+    async def listen(self) -> None:
+        """Hand messages and presses to intake until cancelled. Acknowledge each once intake returns."""
+
+    def webhooks(self) -> Mapping[str, Webhook]:
+        """Paths to serve on the HTTP port. Each checks its platform's signature."""
+        return {}
+
+    async def close(self) -> None:
+        """Release connections."""
+
+    async def complete(self, message: RuntimeMessage) -> RuntimeMessage:
+        """Fetch a pending message's files and context. Any bot may be asked, and again if this raises."""
+        return message
+
+    @abstractmethod
+    async def render(self, entry: Outgoing, approval: Approval | None) -> Sequence[Part]:
+        """Split an entry into parts: the same on every bot, with room for the mark and any buttons last."""
+
+    async def pace(self, route: Route) -> None:
+        """Wait until the platform's limits allow one more send. Nothing is recorded as sending till then."""
+
+    @abstractmethod
+    async def send(self, send: Send, part: Part) -> str:
+        """Send one part and return the platform's id for it, or raise one of the three errors above."""
+
+    async def find(self, send: Send) -> str | None:
+        """After an unknown outcome: the message's id, if the platform can show that it arrived."""
+        return None
+
+    @abstractmethod
+    async def update_card(self, approval: Approval) -> None:
+        """Redraw the message `approval.message_ref`. Safe to repeat."""
+
+    def show(self, event: LiveEvent) -> None:
+        """Take a live event without blocking. Every bot that serves the line gets each one."""

@@ -1,0 +1,29 @@
+import re
+
+from bot.commands import Answer, Invocation, command
+from loopline_core.access import admit
+from loopline_core.messages import Sender
+from loopline_core.store import access
+
+
+@command("allow", "Let someone in, by their id", owner_only=True)
+async def allow(invocation: Invocation) -> Answer:
+    return await _set_role(invocation, "allow", "allowed", "{id} may talk to me now.")
+
+
+@command("revoke", "Shut someone out, by their id", owner_only=True)
+async def revoke(invocation: Invocation) -> Answer:
+    return await _set_role(invocation, "revoke", "revoked", "{id} may no longer talk to me or press a card.")
+
+
+async def _set_role(invocation: Invocation, name: str, role: access.Role, confirmation: str) -> Answer:
+    given = invocation.argument.strip()
+    user_id = given if ":" in given else f"{invocation.message.channel}:{given}"
+    if not re.fullmatch(r"telegram:\d+|slack:[A-Z0-9]+|http:[^\s*]+", user_id):
+        return Answer(
+            f"Give one id, such as /{name} telegram:123. People are told theirs when they write to me."
+        )
+    person = await admit(invocation.store, Sender(id=user_id))
+    if person and person.owner:
+        return Answer(f"{user_id} is an owner, which /{name} does not change.")
+    return Answer(confirmation.format(id=user_id), access.set_role(user_id, role))

@@ -1,0 +1,39 @@
+from bot.commands import Answer, Invocation, command
+from loopline_core.outgoing import Outgoing
+from loopline_core.store import inbox, outbox
+from loopline_core.store.inbox import CancelResult
+
+
+@command("stop", "Stop what I am doing")
+async def stop(invocation: Invocation) -> Answer:
+    texts: dict[CancelResult, str] = {
+        "stopped": "Stopped.",
+        "idle": "Nothing is running.",
+        "not_yours": "That run is someone else's. They or an owner can stop it.",
+    }
+    return await _cancel(invocation, texts, reset=False)
+
+
+@command("reset", "Stop, and begin a new conversation", aliases=("new",))
+async def reset(invocation: Invocation) -> Answer:
+    fresh = "We are in a new conversation. Long-term memory is kept."
+    texts: dict[CancelResult, str] = {
+        "stopped": f"Stopped. {fresh}",
+        "idle": fresh,
+        "not_yours": "Someone else has a run going here. They or an owner can reset, or wait until it ends.",
+    }
+    return await _cancel(invocation, texts, reset=True)
+
+
+async def _cancel(invocation: Invocation, texts: dict[CancelResult, str], *, reset: bool) -> Answer:
+    route = invocation.message.route
+    answers = {
+        result: outbox.post(
+            Outgoing(
+                kind="notice", route=route, text=text, outcome="cancelled" if result == "stopped" else None
+            )
+        )
+        for result, text in texts.items()
+    }
+    result = await inbox.cancel(invocation.store, invocation.message, answers, reset=reset)
+    return Answer(texts.get(result, ""), stored=True)

@@ -1,0 +1,31 @@
+from bot.commands import Answer, Invocation, command
+from loopline_core.records import now_ms
+from loopline_core.store import approvals, outbox, runs
+
+
+@command("status", "Show what is running, waiting and always allowed")
+async def status(invocation: Invocation) -> Answer:
+    store, message = invocation.store, invocation.message
+    session_id, lines = message.session_id, []
+    cards = await approvals.waiting_in(store, session_id)
+    for run in await runs.open_runs(store, session_id):
+        asking = any(card.request.run_id == run.id for card in cards)
+        if not (asking or run.cancelled or run.request.parent_run_id):
+            lines.append(f"Working for {run.request.sender.label}, for {_age(run.opened_ms)}.")
+    lines += [f"Waiting for approval of {card.request.tool}, for {_age(card.asked_ms)}." for card in cards]
+    if queued := await runs.inbox_depth(store, session_id):
+        lines.append(f"Messages in the queue: {queued}.")
+    lines = lines or ["Nothing is running."]
+    always = await approvals.always_allowed(store, session_id, message.sender.id)
+    lines.append(f"Always allowed for you until /reset: {', '.join(always) or 'nothing'}.")
+    lost = [item for item in await outbox.undelivered(store) if item.entry.route.session_id == session_id]
+    if lost:
+        lines.append(f"Undelivered here: {len(lost)}. The latest, {_age(lost[0].at_ms)} ago: {lost[0].cause}")
+    return Answer("\n".join(lines))
+
+
+def _age(since_ms: int) -> str:
+    seconds = max(now_ms() - since_ms, 0) // 1000
+    if seconds < 120:
+        return f"{seconds} s"
+    return f"{seconds // 60} min" if seconds < 7200 else f"{seconds // 3600} h"

@@ -1,0 +1,166 @@
+"""The courier sends each session's outbox in order, and records every part before and after it goes (P6)."""
+
+import asyncio
+from collections.abc import Coroutine, Sequence
+from contextlib import suppress
+from typing import Any, Generic
+
+import structlog
+
+from bot.channel import Channel, Part, Refused, Send, TryLater
+from loopline_core.approvals import Approval
+from loopline_core.logs import Redactor
+from loopline_core.store import Store, StoreUnavailable, Write, approvals, outbox, patiently
+from loopline_core.store.leases import Leases
+from loopline_core.store.outbox import Delivery
+from loopline_core.tasks import Tasks
+
+log = structlog.get_logger()
+
+MOST_SESSIONS = 1024
+MOST_SESSIONS_AT_ONCE = 64
+# Each unknown outcome may have left a copy in the chat, so this also bounds the copies.
+MOST_UNKNOWN_OUTCOMES = 5
+LONGEST_PAUSE = 30
+
+
+class _ShuttingDown(Exception):
+    pass
+
+
+class Courier(Generic[Part]):
+    def __init__(self, store: Store, leases: Leases, channel: Channel[Part], stop: asyncio.Event) -> None:
+        self._store = store
+        self._leases = leases
+        self._channel = channel
+        self._stop = stop
+        self._redact = Redactor(store.settings)
+        self._sessions = Tasks()
+        self._pausing: set[asyncio.Timeout] = set()
+
+    async def serve(self) -> None:
+        """Deliver until told to stop. Sends in flight then finish, and the rest is left for other bots."""
+        try:
+            async with self._store.own_connection() as waiting:
+                while (
+                    slots := await self._sessions.free_slots(MOST_SESSIONS, self._stop)
+                ) and not self._stop.is_set():
+                    limit = min(slots, MOST_SESSIONS_AT_ONCE)
+                    with suppress(StoreUnavailable):
+                        for delivery in await outbox.take_deliveries(
+                            self._store, waiting, self._channel.line, limit
+                        ):
+                            self._sessions.start(self._empty(delivery))
+            for pause in self._pausing:
+                pause.reschedule(0)
+            await self._sessions.wait(self._store.settings.shutdown_grace)
+        finally:
+            await self._sessions.cancel()
+
+    async def _empty(self, delivery: Delivery) -> None:
+        setbacks = 0
+        with self._leases.holding(delivery.lease):
+            try:
+                while delivery.held:
+                    try:
+                        await self._deliver(delivery)
+                        setbacks = 0
+                    except TryLater as later:
+                        seconds = later.seconds or min(0.25 * 2 ** min(setbacks, 10), LONGEST_PAUSE)
+                        log.info(
+                            "delivery_postponed", entry=delivery.entry.id, seconds=seconds, cause=str(later)
+                        )
+                        setbacks += 1
+                        await self._pause(asyncio.sleep(seconds))
+                    except Refused as refusal:
+                        await delivery.finish_entry(self._set_aside(delivery, str(refusal)))
+            except _ShuttingDown:
+                await delivery.release()
+
+    async def _deliver(self, delivery: Delivery) -> None:
+        entry, approval = delivery.entry, None
+        if approval_id := entry.approval_id:
+            approval = await patiently(lambda: approvals.load(self._store, approval_id))
+        if entry.kind == "card" and approval is None:
+            return await delivery.finish_entry()
+        if entry.kind == "card" and approval and approval.message_ref:
+            return await self._update_card(delivery, approval)
+        try:
+            parts = await patiently(lambda: self._channel.render(entry, approval))
+        except (TryLater, Refused):
+            raise
+        except Exception as error:
+            log.exception("render_failed", entry=entry.id)
+            raise Refused(f"it could not be rendered ({type(error).__name__})") from error
+        if delivery.sent >= len(parts):
+            return await delivery.finish_entry()
+        while delivery.held and delivery.entry.id == entry.id:
+            await self._send_next(delivery, parts)
+
+    async def _send_next(self, delivery: Delivery, parts: Sequence[Part]) -> None:
+        entry, index, unknown = delivery.entry, delivery.sent, delivery.unknown
+        send = Send(entry, index, resend=unknown > 0)
+        message_ref = await self._find(send) if unknown else None
+        writes: list[Write] = []
+        if message_ref is None and unknown >= MOST_UNKNOWN_OUTCOMES:
+            writes += self._set_aside(delivery, f"part {index + 1} had an unknown outcome {unknown} times")
+        elif message_ref is None:
+            await self._pause(self._channel.pace(entry.route))
+            await delivery.progress(sent=index, unknown=unknown + 1)
+            if not delivery.held:
+                return None
+            try:
+                message_ref = await self._channel.send(send, parts[index])
+            except TryLater:
+                await delivery.progress(sent=index, unknown=unknown)
+                raise
+            except Refused:
+                raise
+            except Exception as error:
+                raise TryLater(f"outcome unknown: {type(error).__name__}: {error}") from error
+        if index + 1 < len(parts):
+            return await delivery.progress(sent=index + 1, unknown=0, writes=writes)
+        if entry.kind == "card" and entry.approval_id and message_ref:
+            writes += approvals.set_message_ref(entry.approval_id, message_ref)
+        await delivery.finish_entry(writes)
+
+    async def _find(self, send: Send) -> str | None:
+        try:
+            return await self._channel.find(send)
+        except TryLater:
+            raise
+        except Exception as error:
+            log.warning("lookup_failed", entry=send.entry.id, cause=f"{type(error).__name__}: {error}")
+            return None
+
+    async def _update_card(self, delivery: Delivery, approval: Approval) -> None:
+        await self._pause(self._channel.pace(delivery.entry.route))
+        try:
+            await self._channel.update_card(approval)
+        except (TryLater, Refused):
+            raise
+        except Exception as error:
+            await delivery.progress(sent=0, unknown=delivery.unknown + 1)
+            failure = Refused if delivery.unknown >= MOST_UNKNOWN_OUTCOMES else TryLater
+            raise failure(f"the card could not be updated: {type(error).__name__}: {error}") from error
+        await delivery.finish_entry()
+
+    async def _pause(self, waiting: Coroutine[Any, Any, None]) -> None:
+        """Wait, unless the bot shuts down meanwhile."""
+        if self._stop.is_set():
+            waiting.close()
+            raise _ShuttingDown
+        try:
+            async with asyncio.timeout(None) as pause:
+                self._pausing.add(pause)
+                await waiting
+        except TimeoutError:
+            raise _ShuttingDown from None
+        except StoreUnavailable as error:
+            raise TryLater(str(error)) from error
+        finally:
+            self._pausing.discard(pause)
+
+    def _set_aside(self, delivery: Delivery, cause: str) -> list[Write]:
+        log.warning("undelivered", entry=delivery.entry.id, session_id=delivery.lease.member, cause=cause)
+        return outbox.set_aside(delivery.entry, self._redact(cause))

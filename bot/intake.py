@@ -1,0 +1,115 @@
+"""Intake: what channels call with each message and press. When a call returns, it is safe to acknowledge.
+
+Every method raises `StoreUnavailable` when nothing could be stored. Await one sender's messages one after
+another, and they keep their order.
+"""
+
+import asyncio
+from collections.abc import Sequence
+from typing import Any, Literal, NamedTuple
+
+from bot import commands
+from bot.channel import Channel
+from bot.commands import Answer, Invocation
+from bot.strangers import pair, tell_stranger
+from loopline_core.access import admit
+from loopline_core.approvals import Approval, Press
+from loopline_core.messages import RuntimeMessage, Sender
+from loopline_core.store import Store, Write, approvals, inbox, outbox
+
+EMPTY_HINT = "Send me a question or a task in words. /help lists the commands."
+INBOX_FULL = "I have {limit} messages waiting in this chat, so I did not take that one. Wait, or use /stop."
+TOO_FAST = "That is more than {limit} messages in a minute. I am ignoring the rest: resend them in a minute."
+TOO_LONG = "That message has {size:,} characters, and I take up to {limit:,}. Send it as a file instead."
+
+
+class Receipt(NamedTuple):
+    verdict: inbox.Verdict | Literal["stranger", "command", "empty", "too_long"]
+    run_id: str = ""
+    text: str = ""
+    """What the sender was told, for a route with no line to tell them on."""
+
+
+class PressResult(NamedTuple):
+    verdict: Literal["recorded", "closed", "not_allowed", "unknown"]
+    text: str
+    """A short answer for whoever pressed."""
+    approval: Approval | None = None
+
+
+class Intake:
+    def __init__(self, store: Store, channels: Sequence[Channel[Any]] = ()) -> None:
+        self.store = store
+        self.settings = store.settings
+        self.channels = channels
+        self.pending_arrived = {channel.name: asyncio.Event() for channel in channels}
+
+    async def admit(self, person: Sender) -> Sender | None:
+        return await admit(self.store, person)
+
+    async def receive(self, message: RuntimeMessage, writes: Sequence[Write] = ()) -> Receipt:
+        """Take a message or a command. `writes` are applied if it is queued, in the same atomic step."""
+        if await pair(self.store, message):
+            return Receipt("command")
+        sender = await self.admit(message.sender)
+        if sender is None:
+            await tell_stranger(self.store, message)
+            return Receipt("stranger")
+        message = message.but(sender=sender)
+        size, limit = len(message.text), self.settings.max_message_chars
+        if size > limit:
+            return await self._answer("too_long", message, Answer(TOO_LONG.format(size=size, limit=limit)))
+        if found := commands.find(message.text):
+            command, argument = found
+            outcome = await command.run(Invocation(self.store, message, argument))
+            if isinstance(outcome, Answer):
+                return await self._answer("command", message, outcome)
+            message = outcome
+        elif not (message.text.strip() or message.attachments or message.context or message.pending):
+            return await self._answer("empty", message, Answer(EMPTY_HINT))
+        return await self._queue(message, writes)
+
+    async def press(self, press: Press) -> PressResult:
+        approval = await approvals.load(self.store, press.approval_id)
+        if approval is None or approval.request.route.chat != press.chat:
+            return PressResult("unknown", "This card is no longer valid. Nothing ran.")
+        person = await self.admit(press.sender)
+        if person is None or not approval.request.may_decide(person):
+            return PressResult("not_allowed", "You may not decide this one.")
+        if approval.status != "waiting":
+            return PressResult("closed", approval.standing, approval)
+        if press.choice not in approval.choices:
+            return PressResult("not_allowed", "Always is not offered for this call.")
+        approval = await approvals.decide(self.store, press.but(sender=person)) or approval
+        stood = approval.decided_by == person and approval.status == approvals.STATUS_FOR[press.choice]
+        return PressResult("recorded" if stood else "closed", approval.standing, approval)
+
+    async def _queue(self, message: RuntimeMessage, writes: Sequence[Write]) -> Receipt:
+        refusals = {
+            "inbox_full": INBOX_FULL.format(limit=self.settings.max_inbox_depth),
+            "too_fast": TOO_FAST.format(limit=self.settings.max_messages_per_minute),
+        }
+        when_full = outbox.notice(message.route, refusals["inbox_full"])
+        rate = self._rate(message)
+        verdict, run_id = await inbox.accept(
+            self.store, message, rate=rate, when_full=when_full, writes=writes
+        )
+        if message.pending and message.channel in self.pending_arrived:
+            self.pending_arrived[message.channel].set()
+        return Receipt(verdict, run_id, refusals.get(verdict, ""))
+
+    async def _answer(
+        self, verdict: Literal["command", "empty", "too_long"], message: RuntimeMessage, answer: Answer
+    ) -> Receipt:
+        if not answer.stored:
+            writes = [*answer.writes, *outbox.notice(message.route, answer.text)]
+            await inbox.answer(self.store, message.dedup_key, writes, rate=self._rate(message))
+        return Receipt(verdict, text=answer.text)
+
+    def _rate(self, message: RuntimeMessage) -> inbox.Rate | None:
+        limit = self.settings.max_messages_per_minute
+        if message.sender.owner or not limit:
+            return None
+        return inbox.Rate(
+            message.sender.id, limit, outbox.notice(message.route, TOO_FAST.format(limit=limit))
+        )

@@ -1,0 +1,66 @@
+"""`loopline bot`: every configured channel, listening and delivering."""
+
+import asyncio
+from contextlib import AsyncExitStack
+from typing import Any
+
+import structlog
+
+from bot.channel import Channel
+from bot.delivery import Courier
+from bot.intake import Intake
+from bot.pending import complete_forever
+from bot.strangers import offer_pairing
+from loopline_core.discovery import modules_of
+from loopline_core.settings import Settings
+from loopline_core.settings.fields import SettingsError
+from loopline_core.store import Store, live, open_store
+from loopline_core.store.leases import renewing
+from loopline_core.store.queue import sweep_forever
+from loopline_core.tasks import in_background, together
+
+log = structlog.get_logger()
+
+
+def configured_channels(store: Store) -> list[Channel[Any]]:
+    """Ask each folder's `open_channel(store)`. One that is not configured imports nothing, and gives None."""
+    openers = [module.open_channel for module in modules_of("bot") if hasattr(module, "open_channel")]
+    return [channel for open_channel in openers if (channel := open_channel(store))]
+
+
+async def serve(settings: Settings, stop: asyncio.Event) -> None:
+    async with open_store(settings) as store:
+        channels = configured_channels(store)
+        if not channels:
+            raise SettingsError(
+                "No channel is set: give TELEGRAM_BOT_TOKEN, SLACK_BOT_TOKEN or LOOPLINE_HTTP_PORT."
+            )
+        if any(channel.name != "http" for channel in channels) and (code := await offer_pairing(store)):
+            print(f"This bot has no owner yet. To become it, send the bot this code: {code}", flush=True)
+        await serve_channels(Intake(store, channels), stop)
+
+
+async def serve_channels(intake: Intake, stop: asyncio.Event) -> None:
+    store, channels = intake.store, intake.channels
+    async with AsyncExitStack() as exits:
+        leases = await exits.enter_async_context(renewing(store))
+        for channel in channels:
+            exits.push_async_callback(channel.close)
+            await channel.start(intake)
+            await exits.enter_async_context(live.events(store, channel.line, channel.show))
+        # Bots sweep too, so that stock RQ workers are enough to run Loopline.
+        await exits.enter_async_context(in_background(sweep_forever(store)))
+        await together(
+            _listen_until(stop, intake),
+            *(Courier(store, leases, channel, stop).serve() for channel in channels),
+        )
+
+
+async def _listen_until(stop: asyncio.Event, intake: Intake) -> None:
+    loops = [channel.listen() for channel in intake.channels]
+    loops += [
+        complete_forever(intake.store, each, intake.pending_arrived[each.name]) for each in intake.channels
+    ]
+    async with in_background(*loops):
+        log.info("bot_ready", channels=[channel.name for channel in intake.channels])
+        await stop.wait()

@@ -1,0 +1,59 @@
+import os
+from contextlib import AsyncExitStack
+
+import pytest
+from hypothesis import settings as hypothesis_settings
+
+from loopline_core.settings import Settings
+from loopline_core.store import open_store
+from tests.support.redis_server import RedisServer
+from tests.support.system import OWNER, System
+
+hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+hypothesis_settings.load_profile("seeded")
+
+# A developer's own settings must not reach the tests, or the processes that they start.
+for name in list(os.environ):
+    if name.startswith(("LOOPLINE_", "OPENAI_", "TELEGRAM_", "SLACK_")) or name in ("REDIS_URL", "PORT"):
+        del os.environ[name]
+
+
+@pytest.fixture(scope="session")
+def shared_redis():
+    with RedisServer() as server:
+        yield server
+
+
+@pytest.fixture
+def redis_server(shared_redis):
+    """An empty, real server."""
+    shared_redis.client.flushall()
+    return shared_redis
+
+
+@pytest.fixture
+def make_settings(redis_server, tmp_path):
+    """Settings in which telegram:1 is the owner and every other Telegram user is allowed."""
+    defaults = {"redis_url": redis_server.url, "home": tmp_path / "home", "owners": OWNER}
+    return lambda **changes: Settings(**{**defaults, "allowed_users": "telegram:*", **changes})
+
+
+@pytest.fixture
+async def store(make_settings):
+    async with open_store(make_settings()) as opened:
+        yield opened
+
+
+@pytest.fixture
+async def start(make_settings):
+    """`system = await start(*tools, **settings)` gives a running worker and bot."""
+    async with AsyncExitStack() as exits:
+
+        async def start_system(*tools, channel=None, model=None, worker=True, **changes):
+            system = await exits.enter_async_context(System(make_settings(**changes), tools, model=model))
+            await system.start_bot(channel)
+            if worker:
+                await system.start_worker()
+            return system
+
+        yield start_system
