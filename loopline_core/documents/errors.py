@@ -1,0 +1,9 @@
+"""The one way in which reading a document fails."""
+
+
+class UnreadableDocument(Exception):
+    """Its text is the cause, worded to follow a file's name and a colon."""
+
+    def __init__(self, cause: str) -> None:
+        super().__init__(cause)
+        self.cause = cause

@@ -1,0 +1,95 @@
+"""Bytes as text, in whatever encoding they were saved."""
+
+import codecs
+import re
+from contextlib import suppress
+from typing import NamedTuple
+
+from loopline_core.documents.errors import UnreadableDocument
+
+NOT_TEXT = "it is not text, PDF or DOCX"
+SAMPLE_BYTES = 100_000
+
+# UTF-32's little-endian mark begins with UTF-16's, so it is tried earlier.
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32-le"),
+    (codecs.BOM_UTF32_BE, "utf-32-be"),
+    (codecs.BOM_UTF16_LE, "utf-16-le"),
+    (codecs.BOM_UTF16_BE, "utf-16-be"),
+    (codecs.BOM_UTF8, "utf-8"),
+)
+_CONTROLS = re.compile("[\x00-\x06\x0e-\x19\x1c-\x1f]")
+
+
+class Decoded(NamedTuple):
+    text: str
+    """As written, with its byte order mark and line endings."""
+    encoding: str
+    guessed: bool = False
+    """Nothing in the bytes settles the encoding, so letters outside ASCII may be wrong."""
+
+    @property
+    def plain(self) -> str:
+        """With `\\n` for every line ending, and without byte order marks or DOS's end-of-file mark."""
+        return re.sub(r"\r+\n|\r", "\n", self.text.lstrip("\ufeff").rstrip("\x1a\x00"))
+
+
+def decode_text(data: bytes) -> str:
+    """Raises `UnreadableDocument` for bytes that are not text."""
+    return decode(data).plain
+
+
+def decode(data: bytes, declared: str | None = None) -> Decoded:
+    """`declared` is what the file says of itself. It counts unless the bytes are Unicode."""
+    decoded = _as_unicode(data) or _as_declared(data, declared) or _by_guess(data)
+    sample = decoded.text[:SAMPLE_BYTES].rstrip("\x00")
+    if len(_CONTROLS.findall(sample)) > len(sample) / 100:
+        raise UnreadableDocument(NOT_TEXT)
+    return decoded
+
+
+def _as_unicode(data: bytes) -> Decoded | None:
+    for mark, encoding in _MARKS:
+        if data.startswith(mark):
+            return Decoded(data.decode(encoding, "replace"), encoding)
+    if wide := _as_unmarked_utf16(data):
+        return wide
+    if data.isascii() and b"\x1b$B" in data:
+        with suppress(UnicodeError):
+            return Decoded(data.decode("iso2022_jp"), "iso2022_jp")
+    with suppress(UnicodeError):
+        return Decoded(data.decode(), "utf-8")
+    # Other encodings seldom form valid sequences, so this is UTF-8 that was cut or had a line pasted in.
+    text = data.decode(errors="replace")
+    broken = text.count("\ufffd")
+    sound = len(text) - len(text.encode("ascii", "ignore")) - broken
+    return Decoded(text, "utf-8", guessed=True) if sound >= 3 * broken else None
+
+
+def _as_unmarked_utf16(data: bytes) -> Decoded | None:
+    """Spaces, digits and line ends leave zero bytes on one side of each pair."""
+    sample = data[:SAMPLE_BYTES].rstrip(b"\0")
+    even, odd = sample[::2].count(0), sample[1::2].count(0)
+    if max(even, odd) > max(3 * min(even, odd), len(sample) / 100):
+        encoding = "utf-16-be" if even > odd else "utf-16-le"
+        with suppress(UnicodeError):
+            return Decoded(data.decode(encoding), encoding, guessed=max(even, odd) < len(sample) / 20)
+    return None
+
+
+def _as_declared(data: bytes, declared: str | None) -> Decoded | None:
+    with suppress(LookupError, UnicodeError):
+        if declared and not (encoding := codecs.lookup(declared).name).startswith("utf"):
+            # As browsers do: pages that claim Latin-1 use Windows's curly quotes and euro sign.
+            encoding = "cp1252" if encoding in ("iso8859-1", "ascii") else encoding
+            return Decoded(data.decode(encoding), encoding)
+    return None
+
+
+def _by_guess(data: bytes) -> Decoded:
+    import charset_normalizer
+
+    best = None if b"\0" in data[:SAMPLE_BYTES].rstrip(b"\0") else charset_normalizer.from_bytes(data).best()
+    if best is None:
+        raise UnreadableDocument(NOT_TEXT)
+    return Decoded(data.decode(best.encoding, "replace"), best.encoding, guessed=True)
