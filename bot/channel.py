@@ -87,6 +87,9 @@ class Channel(ABC, Generic[Part]):
     async def pace(self, route: Route) -> None:
         """Wait until the platform's limits allow one more send. Nothing is recorded as sending till then."""
 
+    async def make_way(self, entry: Outgoing) -> None:
+        """An entry's first part is about to go: remove the preview that it replaces. Must not raise."""
+
     @abstractmethod
     async def send(self, send: Send, part: Part) -> str:
         """Send one part and return the platform's id for it, or raise one of the three errors above."""

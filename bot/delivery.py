@@ -106,6 +106,8 @@ class Courier(Generic[Part]):
             writes += self._set_aside(delivery, f"part {index + 1} had an unknown outcome {unknown} times")
         elif message_ref is None:
             await self._pause(self._channel.pace(entry.route))
+            if index == 0:
+                await self._channel.make_way(entry)
             await delivery.progress(sent=index, unknown=unknown + 1)
             if not delivery.held:
                 return None

@@ -2,6 +2,7 @@
 
 from loopline_core.store.client import Store
 from loopline_core.store.keys import Key
+from loopline_core.store.scripts import Write
 
 
 class ChannelState:
@@ -26,6 +27,24 @@ class ChannelState:
 
     async def delete(self, name: str) -> None:
         await self._store.call("DEL", self._prefix + name)
+
+    async def fields(self, name: str) -> dict[str, str]:
+        """A small table. It lasts the retention from its latest change; callers delete its fields."""
+        return await self._store.hash(self._prefix + name)
+
+    async def field(self, name: str, field: str) -> str | None:
+        value: str | None = await self._store.call("HGET", self._prefix + name, field)
+        return value
+
+    async def set_field(self, name: str, field: str, value: str) -> None:
+        await self._store.apply([("HSET", self._prefix + name, field, value), ("keep", self._prefix + name)])
+
+    async def delete_field(self, name: str, field: str) -> None:
+        await self._store.call("HDEL", self._prefix + name, field)
+
+    def setting(self, name: str, value: str) -> Write:
+        """`set` as part of another atomic step."""
+        return ("SET", self._prefix + name, value, "PX", str(self._store.retention_ms))
 
     def _lifetime(self, seconds: float | None) -> int:
         return self._store.retention_ms if seconds is None else max(int(seconds * 1000), 1)
