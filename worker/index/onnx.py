@@ -46,13 +46,15 @@ class OnnxEmbedder:
 class _Model:
     def __init__(self, source: str) -> None:
         import onnxruntime  # type: ignore[import-untyped]
-        from tokenizers import Tokenizer
+        from tokenizers import Tokenizer, Truncation
 
         folder = _folder(source)
         weights = next((folder / name for name in WEIGHTS if (folder / name).is_file()), None)
         if weights is None or not (folder / "tokenizer.json").is_file():
             raise FileNotFoundError("it needs tokenizer.json, and model.onnx or onnx/model.onnx")
-        self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+        tokenizer = Tokenizer.from_file(folder / "tokenizer.json")
+        tokenizer.padding, tokenizer.truncation = None, Truncation(MOST_TOKENS)
+        self._tokenizer = tokenizer.compile()
         options = onnxruntime.SessionOptions()
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         self._session = onnxruntime.InferenceSession(weights, options, ["CPUExecutionProvider"])
@@ -67,7 +69,7 @@ class _Model:
         pooled = []
         # One at a time: on a processor, a batch gains less than its padding costs.
         for text in texts:
-            ids = np.array([self._tokens(text)], np.int64)
+            ids = np.array([self._tokenizer.encode(text).ids], np.int64)
             known = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": ids * 0}
             inputs = {wanted.name: known[wanted.name] for wanted in self._session.get_inputs()}
             output = self._session.run(None, inputs)[0][0]
@@ -75,9 +77,6 @@ class _Model:
                 output = output[0] if self._pools_by_opening_token else output.mean(axis=0)
             pooled.append(output)
         return pack(pooled)
-
-    def _tokens(self, text: str) -> list[int]:
-        return list(self._tokenizer.encode(text).ids)
 
 
 def _folder(source: str) -> Path:
