@@ -65,6 +65,11 @@ class Store:
     async def hash(self, key: str) -> dict[str, str]:
         return pairs(await self.call("HGETALL", key))
 
+    async def now_ms(self) -> int:
+        """By Redis's clock, which timers and leases follow."""
+        seconds, microseconds = await self.call("TIME")
+        return int(seconds) * 1000 + int(microseconds) // 1000
+
     def send(self, command: Command) -> None:
         """Send ahead of the next command, with no wait for its reply and no word of a failure."""
         self._pipe.send(command)
