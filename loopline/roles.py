@@ -1,24 +1,65 @@
 """Running one long-lived role as a process."""
 
 import asyncio
+import os
 import signal
+import threading
+import time
+from argparse import SUPPRESS, ArgumentParser
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 
+import structlog
 import uvloop
 
+from loopline.supervisor import CLOSING_SECONDS
 from loopline_core.logs import configure_logs
 from loopline_core.settings import Settings, load_settings
+from loopline_core.store import StoreUnavailable, open_store
+from loopline_core.store.durability import durability_warnings
+from loopline_core.store.embedded import running_store, store_folder
+
+log = structlog.get_logger()
 
 
-def run_role(serve: Callable[[Settings, asyncio.Event], Awaitable[None]]) -> None:
-    """Serve until SIGTERM or SIGINT, which begin a graceful stop."""
+def add_role_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("--lifeline", type=int, help=SUPPRESS)
+
+
+def run_role(serve: Callable[[Settings, asyncio.Event], Awaitable[None]], lifeline: int | None) -> None:
+    """Serve until SIGTERM, SIGINT or the end of the supervisor's pipe, which begin a graceful stop."""
     settings = load_settings()
     configure_logs(settings)
+    if lifeline is not None:
+        os.set_inheritable(lifeline, False)
+        threading.Thread(target=_stop_when_orphaned, args=(lifeline, settings), daemon=True).start()
 
     async def main() -> None:
         stop = asyncio.Event()
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, stop.set)
-        await serve(settings, stop)
+        async with running_store(settings):
+            if lifeline is None:
+                await describe_store(settings)
+            await serve(settings, stop)
 
     uvloop.run(main())
+
+
+async def describe_store(settings: Settings) -> None:
+    """Log where the embedded store is, or how an outside one may lose data."""
+    async with open_store(settings) as store:
+        if not settings.redis_url:
+            log.info("store_embedded", folder=str(store_folder(settings)))
+            return
+        with suppress(StoreUnavailable):
+            for warning in await durability_warnings(store):
+                log.warning("store_not_durable", advice=warning)
+
+
+def _stop_when_orphaned(lifeline: int, settings: Settings) -> None:
+    """A thread, so that it works even if a tool has blocked the event loop."""
+    os.read(lifeline, 1)
+    os.kill(os.getpid(), signal.SIGTERM)
+    time.sleep(settings.shutdown_grace + CLOSING_SECONDS)
+    os.killpg(os.getpid(), signal.SIGKILL)

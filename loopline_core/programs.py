@@ -2,8 +2,11 @@
 
 import asyncio
 import fcntl
+import re
 import shutil
+import subprocess
 import sys
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -11,34 +14,52 @@ from platformdirs import user_cache_path
 
 from loopline_core.settings.fields import SettingsError
 
+OLDEST_REDIS = 7
+
 
 def find_store_server() -> Path:
-    return find_program(("redis-server", "valkey-server"), package="valkey-server")
+    return find_program(("redis-server", "valkey-server"), package="valkey-server", fits=_is_recent_server)
 
 
-def find_program(names: tuple[str, ...], package: str) -> Path:
-    """The first of `names` on PATH; failing that, the last of them out of conda-forge's `package`."""
+def find_program(names: tuple[str, ...], package: str, fits: Callable[[str], bool] = bool) -> Path:
+    """The first of `names` on PATH that `fits`; else the last of them, out of conda-forge's `package`."""
     for name in names:
-        if found := shutil.which(name):
-            return Path(found)
-    prefix = user_cache_path("loopline", ensure_exists=True) / package
+        if (found := shutil.which(name)) and fits(found):
+            return Path(found).absolute()
+    prefix = user_cache_path("loopline") / package
+    try:
+        _install_once(package, prefix)
+    except Exception as error:
+        cause = " ".join(str(error).split())
+        raise SettingsError(
+            f"{package} could not be installed from conda-forge ({cause}); put a recent {names[0]} on PATH."
+        ) from error
+    return prefix / "bin" / names[-1]
+
+
+def _is_recent_server(program: str) -> bool:
+    try:
+        banner = subprocess.run([program, "--version"], capture_output=True, timeout=30, check=False).stdout
+    except (OSError, subprocess.TimeoutExpired):
+        return False
+    major = re.search(rb"v=(\d+)\.", banner)
+    return major is not None and int(major[1]) >= OLDEST_REDIS
+
+
+def _install_once(package: str, prefix: Path) -> None:
     installed = prefix / ".installed"
+    if installed.exists():
+        return
+    prefix.parent.mkdir(parents=True, exist_ok=True)
     with prefix.with_name(f"{package}.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not installed.exists():
             print(f"Installing {package} from conda-forge into {prefix}", file=sys.stderr)
             shutil.rmtree(prefix, ignore_errors=True)
-            try:
-                # The caller may be inside an event loop already.
-                with ThreadPoolExecutor(1) as thread:
-                    thread.submit(asyncio.run, _install(package, prefix)).result()
-            except Exception as error:
-                cause = " ".join(str(error).split())
-                raise SettingsError(
-                    f"{package} could not be installed from conda-forge ({cause}); put {names[0]} on PATH."
-                ) from error
+            # The caller may be inside an event loop already.
+            with ThreadPoolExecutor(1) as thread:
+                thread.submit(asyncio.run, _install(package, prefix)).result()
             installed.touch()
-    return prefix / "bin" / names[-1]
 
 
 async def _install(package: str, prefix: Path) -> None:

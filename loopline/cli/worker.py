@@ -1,8 +1,10 @@
 from argparse import Namespace
 
-from loopline.roles import run_role
+from loopline.roles import add_role_arguments, run_role
 from worker.service import serve
+
+add_arguments = add_role_arguments
 
 
 def run(arguments: Namespace) -> None:
-    run_role(serve)
+    run_role(serve, arguments.lifeline)

@@ -1,9 +1,178 @@
-"""The store that Loopline runs itself when `REDIS_URL` is unset."""
+"""The store that Loopline runs itself when `REDIS_URL` is unset. `loopline_core.keeper` says for how long."""
 
+import asyncio
+import hashlib
+import os
+import stat
+import subprocess
+import sys
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from io import FileIO
+from pathlib import Path
+from urllib.parse import quote
+
+import structlog
+
+from loopline_core import keeper
+from loopline_core.file_locks import try_lock
+from loopline_core.programs import find_store_server
 from loopline_core.settings import Settings
+from loopline_core.settings.fields import SettingsError
+from loopline_core.tasks import in_background
+
+log = structlog.get_logger()
+
+# The kernel allows 104 bytes on macOS and 108 on Linux.
+LONGEST_SOCKET_PATH = 100
+WATCH_SECONDS = 0.5
+SILENT_SECONDS = 60
+LARGEST_LOG = 1_000_000
 
 
 def store_url(settings: Settings) -> str:
     if settings.redis_url:
         return settings.redis_url.get_secret_value()
-    return f"unix://{settings.home / 'store' / 'socket'}"
+    return f"unix://{quote(str(_address(store_folder(settings))))}"
+
+
+def store_folder(settings: Settings) -> Path:
+    return settings.home.resolve() / "store"
+
+
+def is_running(settings: Settings) -> bool:
+    return keeper.is_kept(store_folder(settings))
+
+
+@asynccontextmanager
+async def running_store(settings: Settings) -> AsyncIterator[None]:
+    """Keep the embedded store running during the block, restarting it if it dies. Idle with `REDIS_URL`."""
+    if settings.redis_url:
+        yield
+        return
+    server = _Server(settings)
+    try:
+        with await server.enrol():
+            await server.start()
+            async with in_background(server.restart_forever()):
+                yield
+    finally:
+        await server.wait_if_unused()
+
+
+async def hold_store(settings: Settings) -> FileIO:
+    """Start or join the embedded store. It stays for as long as the file that this returns is open."""
+    server = _Server(settings)
+    membership = await server.enrol()
+    await server.start()
+    return membership
+
+
+def private_folder(folder: Path) -> Path:
+    """Create a folder that no other user can enter, or make it so."""
+    try:
+        folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        folder.mkdir(mode=0o700, exist_ok=True)
+        if folder.lstat().st_uid != os.geteuid():
+            raise PermissionError(0, "it belongs to another user")
+        if stat.S_IMODE(folder.stat().st_mode) != 0o700:
+            folder.chmod(0o700)
+    except OSError as error:
+        raise SettingsError(
+            f"{folder} cannot be used ({error.strerror}): set LOOPLINE_HOME to a folder of your own."
+        ) from error
+    return folder
+
+
+def _address(folder: Path) -> Path:
+    if len(bytes(folder / "socket")) <= LONGEST_SOCKET_PATH:
+        return folder / "socket"
+    # Not TMPDIR, which can differ between the processes that must meet here.
+    return Path(f"/tmp/loopline-{os.geteuid()}") / hashlib.sha256(bytes(folder)).hexdigest()[:24]
+
+
+class _Server:
+    def __init__(self, settings: Settings) -> None:
+        self._folder = private_folder(store_folder(settings))
+        self._address = _address(self._folder)
+        self._log = self._folder / "server.log"
+        self._keeper: subprocess.Popen[bytes] | None = None
+
+    async def enrol(self) -> FileIO:
+        while (membership := try_lock(self._folder / keeper.USERS, shared=True)) is None:
+            await asyncio.sleep(0.02)
+        return membership
+
+    async def start(self) -> None:
+        """Return once the server answers, whoever started it."""
+        private_folder(self._address.parent)
+        started, give_up = False, time.monotonic() + SILENT_SECONDS
+        while True:
+            if not keeper.is_kept(self._folder):
+                if started:
+                    raise self._failure("did not start")
+                started = await self._start_keeper()
+            elif (answer := await self._ping()).startswith(b"+PONG"):
+                return
+            elif answer.startswith(b"-LOADING"):
+                give_up = time.monotonic() + SILENT_SECONDS
+            elif answer:
+                return
+            if time.monotonic() > give_up:
+                raise self._failure("does not answer")
+            await asyncio.sleep(0.01)
+
+    async def restart_forever(self) -> None:
+        while True:
+            await asyncio.sleep(WATCH_SECONDS)
+            if self._keeper:
+                self._keeper.poll()
+            if keeper.is_kept(self._folder):
+                continue
+            log.warning("store_restarting")
+            try:
+                await self.start()
+            except (SettingsError, OSError) as error:
+                log.error("store_failed", cause=str(error))
+                await asyncio.sleep(5)
+
+    async def wait_if_unused(self) -> None:
+        give_up = time.monotonic() + SILENT_SECONDS
+        while keeper.is_winding_down(self._folder) and time.monotonic() < give_up:
+            await asyncio.sleep(0.02)
+        if self._keeper and not keeper.is_kept(self._folder):
+            self._keeper.wait()
+
+    async def _start_keeper(self) -> bool:
+        program = await asyncio.to_thread(find_store_server)
+        lock = try_lock(self._folder / keeper.KEEPER)
+        if lock is None:
+            return False
+        too_long = self._log.exists() and self._log.stat().st_size > LARGEST_LOG
+        with lock, self._log.open("wb" if too_long else "ab") as output:
+            arguments = map(str, (program, self._folder, self._address, lock.fileno()))
+            self._keeper = subprocess.Popen(
+                [sys.executable, "-P", "-m", keeper.__name__, *arguments],
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                pass_fds=[lock.fileno()],
+                start_new_session=True,
+            )
+        return True
+
+    async def _ping(self) -> bytes:
+        with suppress(OSError):
+            reader, writer = await asyncio.open_unix_connection(str(self._address))
+            try:
+                writer.write(b"PING\r\n")
+                return await asyncio.wait_for(reader.readline(), 5)
+            finally:
+                writer.close()
+        return b""
+
+    def _failure(self, what: str) -> SettingsError:
+        last = self._log.read_text(errors="replace").strip().rpartition("\n")[2]
+        cause = last.partition(" # ")[2] or last
+        return SettingsError(f"The embedded store {what} ({cause}): see {self._log}, or set REDIS_URL.")

@@ -1,0 +1,52 @@
+# `make run` and `make test` need only Python 3.11 or newer: each sets up .venv on its first use.
+
+PYTHON ?= $(shell for name in python3 python3.14 python3.13 python3.12 python3.11; do \
+	$$name -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$name && break; done)
+NEED_PYTHON = $(or $(PYTHON),$(error Python 3.11 or newer is needed: install it, or give PYTHON=/path/to/python))
+BIN := .venv/bin
+INSTALL := -m pip install --quiet --disable-pip-version-check
+
+.PHONY: run test lint test-slow chaos bench constraints
+
+run: .venv/.run
+	@exec $(BIN)/loopline up
+
+test: lint
+	$(BIN)/pytest -n 3 $(ARGS)
+
+lint: .venv/.test
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+test-slow: .venv/.test
+	$(BIN)/pytest -m slow $(ARGS)
+
+chaos: .venv/.test
+	$(BIN)/python -m tests.chaos $(ARGS)
+
+bench: .venv/.test
+	$(BIN)/python -m benchmarks $(ARGS)
+
+# Moves every pin to the newest version that pyproject.toml allows. Run `make test` afterwards.
+constraints:
+	$(NEED_PYTHON) -m venv --clear .venv/newest
+	.venv/newest/bin/python $(INSTALL) --no-compile --editable '.[test]'
+	.venv/newest/bin/python -m pip list --format=freeze --exclude-editable --exclude pip --exclude setuptools \
+		> .venv/newest/pins
+	{ echo '# The tested versions. `make constraints` writes this file.'; cat .venv/newest/pins; } > constraints.txt
+	rm -rf .venv/newest
+
+$(BIN)/pip:
+	$(NEED_PYTHON) -m venv .venv
+
+.venv/.run: pyproject.toml constraints.txt | $(BIN)/pip
+	@echo "Installing Loopline into .venv" >&2
+	@$(BIN)/python $(INSTALL) --constraint constraints.txt --editable .
+	@touch $@
+
+.venv/.test: pyproject.toml constraints.txt | $(BIN)/pip
+	@echo "Installing Loopline and its test tools into .venv" >&2
+	@$(BIN)/python $(INSTALL) --constraint constraints.txt --editable '.[test]'
+	@touch $@ .venv/.run

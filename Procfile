@@ -1,0 +1,2 @@
+bot: loopline bot
+worker: loopline worker
