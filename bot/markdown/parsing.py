@@ -1,0 +1,37 @@
+"""CommonMark with tables and strikethrough, set up so that what the model wrote is not swallowed."""
+
+from __future__ import annotations
+
+from functools import cache
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
+    from markdown_it.tree import SyntaxTreeNode
+
+DEEPEST = 40
+
+
+def parse(text: str) -> SyntaxTreeNode | None:
+    """None for text that is nested so deeply that the parser would drop some of it."""
+    from markdown_it.tree import SyntaxTreeNode
+
+    tokens = parser().parse(text)
+    inline = (child for token in tokens for child in token.children or ())
+    if any(token.level >= DEEPEST - 1 for token in (*tokens, *inline)):
+        return None
+    return SyntaxTreeNode(tokens)
+
+
+def source_lines(text: str) -> list[str]:
+    """The lines that a node's `map` counts."""
+    return text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
+
+
+@cache
+def parser() -> MarkdownIt:
+    from markdown_it import MarkdownIt
+
+    # HTML and link definitions would vanish from the chat, so they stay text.
+    options = {"html": False, "maxNesting": DEEPEST}
+    return MarkdownIt("commonmark", options).enable(["table", "strikethrough"]).disable("reference")

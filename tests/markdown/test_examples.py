@@ -1,0 +1,73 @@
+import pytest
+
+from bot.markdown import render, split_markdown, split_styled
+
+CODE = "\n".join(f"    line_{number:04} = 'some code'" + "\n" * (number % 7 == 3) for number in range(330))
+
+
+def styles(styled):
+    return [(span.style, styled.text[span.start : span.end]) for span in styled.spans]
+
+
+def test_each_kind_of_block_is_readable():
+    shown = render(
+        "# Plan\n1. **one**\n   - `two`\n1. [three](https://a.org)\n\n> said\n> > *so*\n\n```py\nx\n```"
+    )
+
+    assert shown.text == "Plan\n\n1. one\n    • two\n2. three\n\nsaid\n\nso\n\nx"
+    assert styles(shown) == [
+        *[("bold", "Plan"), ("bold", "one"), ("code", "two"), ("link", "three")],
+        *[("quote", "said\n\nso"), ("italic", "so"), ("code_block", "x")],
+    ]
+    assert [span.detail for span in shown.spans if span.detail] == ["https://a.org", "py"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["a_b and x < 3, **open", "<b>tag</b>", "[1]: https://a.org", "see __init__.py", "#", ">" * 60 + " deep"],
+)
+def test_what_only_looks_like_markup_stays(text):
+    assert render(text).text == text
+
+
+def test_a_link_that_is_no_web_page_is_written_out():
+    shown = render("[Ann](tg://user?id=7)")
+    assert (shown.text, shown.spans) == ("Ann (tg://user?id=7)", ())
+
+
+def test_a_narrow_table_is_a_grid_and_a_wide_one_is_a_list():
+    assert render("|名|n|\n|-|-|\n|abc|1|").text == "名   n\n---  -\nabc  1"
+    assert render(f"|a|b|\n|-|-|\n|1|{'x' * 70}|").text == f"a: 1\nb: {'x' * 70}"
+    assert "extra" in render("|a|b|\n|-|-|\n|1|2|extra|").text
+
+
+def test_a_long_code_block_is_a_code_block_in_each_part():
+    markdown = f"```python\n{CODE}\n```"
+    styled = split_styled(render(markdown), 4000)
+    assert [part.spans for part in styled] == [
+        ((0, len(part.text), "code_block", "python"),) for part in styled
+    ]
+    assert len(styled) == 3 and "\n".join(part.text for part in styled) == CODE
+
+    parts = split_markdown(markdown, 4000)
+    assert all(part.startswith("```python\n") and part.endswith("\n```") for part in parts)
+    assert len(parts) == 3 and "\n".join(part[10:-4] for part in parts) == CODE
+
+
+def test_a_code_block_that_fits_in_a_part_is_not_cut():
+    markdown = f"{'word ' * 12}\n\n```\none\n\ntwo\n{'x' * 50}\n```"
+    assert split_styled(render(markdown), 100)[1].text.startswith("one")
+    assert split_markdown(markdown, 100)[1].startswith("```\none")
+
+
+def test_a_long_table_repeats_its_head():
+    parts = split_markdown("|a|b|\n|-|-|\n" + "|1|2|\n" * 30, 60)
+    assert all(part.startswith("|a|b|\n|-|-|\n|1|2|") for part in parts)
+    assert "".join(parts).count("|1|2|") == 30
+
+
+def test_cuts_avoid_the_middle_of_a_sentence_of_markup_and_of_an_emoji():
+    assert split_markdown("The start of it all. Then some more words", 30)[0] == "The start of it all."
+    assert split_markdown("some plain words here **bold and long** end", 34)[1] == "**bold and long** end"
+    for glyph in ("👨‍👩‍👧", "🇳🇴", "👍🏽"):
+        assert all(not part.replace(glyph, "") for part in split_markdown(glyph * 30, 23))
