@@ -83,6 +83,7 @@ class Surface(ABC):
 
     async def rest(self, route: Route, run_id: str) -> None:
         """Take back the sign of life or the draft, when no message came that would."""
+        return None
 
 
 class Posted(Record):
