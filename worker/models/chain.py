@@ -1,0 +1,94 @@
+"""Which model answers: the chosen one, tried again on passing errors, and then each fallback."""
+
+import asyncio
+import random
+from dataclasses import replace
+
+import structlog
+
+from loopline_core.settings import Settings
+from worker.model import Listener, ModelError, ModelReply, ModelRequest
+from worker.models.client import Client
+from worker.models.failures import Failure
+
+log = structlog.get_logger()
+
+DEFAULT_CONTEXT_CHARS = 256_000
+# English has about four. The difference leaves room for the answer, and for code and JSON.
+CHARS_PER_TOKEN = 3
+FIRST_BACKOFF = 0.5
+LONGEST_WAIT = 60
+LONGEST_WAIT_BEFORE_FALLBACK = 5
+
+
+class Chain:
+    def __init__(self, settings: Settings) -> None:
+        self._clients = {name: Client(name, settings.named_model(name)) for name in settings.model_names}
+        self._planner = self._clients[settings.model_names[0]]
+        self._fallbacks = [self._clients[name] for name in settings.fallback_models]
+        self._retries = settings.model_retries
+
+    def _chosen(self, name: str | None) -> Client:
+        """A session's stored choice may have left the settings since."""
+        return self._clients.get(name or "", self._planner)
+
+    def context_chars(self, model: str | None) -> int:
+        tokens = self._chosen(model).named.context_tokens
+        return tokens * CHARS_PER_TOKEN if tokens else DEFAULT_CONTEXT_CHARS
+
+    async def complete(self, request: ModelRequest, listener: Listener | None = None) -> ModelReply:
+        clients = list(dict.fromkeys([self._chosen(request.model), *self._fallbacks]))
+        causes = []
+        for client in clients:
+            try:
+                reply = await self._persist(client, request, listener, is_last=client is clients[-1])
+            except Failure as failure:
+                causes.append(client.explain(failure))
+                if failure.kind != "other":
+                    raise ModelError(" ".join(causes), failure.kind) from None
+            else:
+                return replace(reply, model=client.name)
+        raise ModelError(" ".join(causes))
+
+    async def _persist(
+        self, client: Client, request: ModelRequest, listener: Listener | None, is_last: bool
+    ) -> ModelReply:
+        attempt = 0
+        while True:
+            try:
+                return await client.ask(request, listener or _unheard)
+            except Failure as failure:
+                if listener:
+                    listener("restart", "")
+                attempt += 1
+                log.warning(
+                    "model_failed",
+                    model=client.name,
+                    cause=failure.cause,
+                    status=failure.status,
+                    attempt=attempt,
+                )
+                wait = _wait_after(failure, attempt, is_last)
+                if wait is None or attempt > self._retries:
+                    raise
+            await asyncio.sleep(wait)
+
+    async def close(self) -> None:
+        for client in self._clients.values():
+            await client.close()
+
+
+def _wait_after(failure: Failure, attempt: int, is_last: bool) -> float | None:
+    """Seconds until the next attempt, or None to give this model up."""
+    # A second long silence would use up the run's time before the fallback had its turn.
+    if not failure.passing or (failure.cause == "silent" and not is_last):
+        return None
+    longest = LONGEST_WAIT if is_last else LONGEST_WAIT_BEFORE_FALLBACK
+    if failure.retry_after > longest:
+        return None
+    backoff = min(FIRST_BACKOFF * (1 << attempt - 1), longest)
+    return max(failure.retry_after, backoff) * random.uniform(1, 1.25)
+
+
+def _unheard(kind: str, text: str) -> None:
+    pass

@@ -1,0 +1,116 @@
+"""What went wrong with one request: whether it may pass, and how to say it in a chat."""
+
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from email.utils import parsedate_to_datetime
+from time import time
+from typing import Any, Literal
+
+WORDING = {
+    "key": "{host} refused the API key for the model {model}. Check {key_setting}.",
+    "denied": "{host} denied access to the model {model}{detail}.",
+    "unknown_model": "{host} does not know the model {model}{detail}. Check the model's name and the base URL.",
+    "credit": "The account at {host} is out of credit or over its spending limit.",
+    "rate": "{host} is limiting requests to the model {model}. Try again in a minute.",
+    "server": "The model server at {host} failed{detail}. Try again later.",
+    "unreachable": "The model server at {host} cannot be reached{detail}. Check that it is running.",
+    "silent": "The model {model} at {host} did not answer in time. Try again later.",
+    "cut": "The answer from the model {model} broke off before its end. Try again.",
+    "not_an_api": "{host} did not answer as a model server does. Check the base URL, which usually ends in /v1.",
+    "filtered": "The content filter at {host} withheld the answer.",
+    "refused": "{host} refused the request to the model {model}{detail}.",
+    "context_too_long": "The conversation is too long for the model {model}. /reset begins a new one.",
+    "image_refused": "The model {model} did not accept an image{detail}.",
+}
+PASSING = ("rate", "server", "unreachable", "silent", "cut")
+
+# Providers share no code for these, so their words decide.
+OVERFLOW = re.compile(
+    r"context_length_exceeded|exceeds? the (available )?context|maximum (context|prompt|model) length"
+    r"|prompt is too long|input token count|exceed_context_size|context size has been exceeded",
+    re.IGNORECASE,
+)
+NO_CREDIT = re.compile(
+    r"insufficient_quota|credit_balance_exhausted|_spend_limit_exceeded|organization_usage_limit_exceeded"
+    r"|credit balance is too low",
+    re.IGNORECASE,
+)
+BAD_KEY = re.compile(r"invalid_api_key|api key not valid|pass a valid api key", re.IGNORECASE)
+NO_MODEL = re.compile(r"model_not_found|model not exist|not a valid model", re.IGNORECASE)
+ABOUT_IMAGES = re.compile(r"image|vision|multi-?modal|mmproj|content must be a string", re.IGNORECASE)
+STATUS_OF_CODE = {"invalid_request_error": 400, "invalid_prompt": 400, "rate_limit_exceeded": 429}
+
+
+class Failure(Exception):
+    """`detail` is the provider's own words. They may quote the request, so they stay out of the logs."""
+
+    def __init__(
+        self, cause: str, detail: str = "", status: int | None = None, retry_after: float = 0
+    ) -> None:
+        super().__init__(cause)
+        self.cause = cause
+        self.detail = detail
+        self.status = status
+        self.retry_after = retry_after
+
+    @property
+    def passing(self) -> bool:
+        return self.cause in PASSING
+
+    @property
+    def kind(self) -> Literal["context_too_long", "image_refused", "other"]:
+        if self.cause == "context_too_long":
+            return "context_too_long"
+        return "image_refused" if self.cause == "image_refused" else "other"
+
+
+def from_error(
+    error: Any, has_images: bool, status: int | None = None, headers: Mapping[str, str] | None = None
+) -> Failure:
+    """From an error response's body, or, with no status, from an error inside a 200."""
+    if isinstance(error, list) and error:
+        error = error[0]
+    if isinstance(error, dict):
+        error = error.get("error") or error
+    fields = error if isinstance(error, dict) else {"message": error}
+    code, detail = fields.get("code"), str(fields.get("message") or fields.get("detail") or "")
+    # OpenRouter wraps what the provider behind it said.
+    if isinstance(fields.get("metadata"), dict) and fields["metadata"].get("raw"):
+        detail += f": {fields['metadata']['raw']}"
+    if status is None:
+        named = STATUS_OF_CODE.get(str(code)) or STATUS_OF_CODE.get(str(fields.get("type")), 500)
+        status = int(str(code)) if re.fullmatch(r"[45]\d\d", str(code)) else named
+    if not detail or detail.lstrip().startswith("<"):
+        detail = f"HTTP {status}"
+    cause = _cause(status, f"{code} {fields.get('type')} {detail}", has_images)
+    return Failure(cause, detail, status, _retry_after(headers or {}))
+
+
+def _cause(status: int, words: str, has_images: bool) -> str:
+    if status == 401 or BAD_KEY.search(words):
+        return "key"
+    if status == 402 or NO_CREDIT.search(words):
+        return "credit"
+    if status == 429:
+        return "rate"
+    if OVERFLOW.search(words):
+        return "context_too_long"
+    if NO_MODEL.search(words):
+        return "unknown_model"
+    if has_images and (status == 413 or ABOUT_IMAGES.search(words)):
+        return "image_refused"
+    if status >= 500 or status in (408, 409):
+        return "server"
+    return {403: "denied", 404: "unknown_model", 405: "not_an_api", 413: "context_too_long"}.get(
+        status, "refused"
+    )
+
+
+def _retry_after(headers: Mapping[str, str]) -> float:
+    value = headers.get("retry-after", "")
+    if re.fullmatch(r"\d+(\.\d+)?", value):
+        return float(value)
+    with suppress(ValueError):
+        return max(parsedate_to_datetime(value).timestamp() - time(), 0)
+    return 0

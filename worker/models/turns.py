@@ -1,0 +1,143 @@
+"""A transcript as the alternating turns that every provider accepts, before either API spells them."""
+
+import base64
+import json
+import re
+import zlib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import lru_cache
+
+from pydantic_core import from_json
+
+from loopline_core.transcript import Entry, ToolCall
+from worker.model import ModelRequest, ToolSpec
+
+MISSING_IMAGE = "[An image was here. It is no longer available.]"
+NO_OUTPUT = "(no output)"
+OPENING = "[Note from Loopline: the conversation goes on from here.]"
+LONGEST_NAME = 64
+LONGEST_ID = 40
+
+
+@dataclass(slots=True)
+class UserTurn:
+    texts: list[str]
+    images: list[str] = field(default_factory=list)
+    """Data URLs."""
+
+    @property
+    def text(self) -> str:
+        return "\n\n".join(self.texts)
+
+
+def turns_of(request: ModelRequest, provider: str) -> list[UserTurn | Entry]:
+    """The entries left are the assistant's and the tools', with no other provider's fields."""
+    turns: list[UserTurn | Entry] = []
+    new_ids: dict[str, str] = {}
+    for entry in request.entries:
+        role = entry.role
+        if role == "assistant":
+            _add_answer(turns, _portable(entry, provider, new_ids) if entry.calls or entry.extra else entry)
+        elif role == "tool":
+            if entry.call_id in new_ids or not entry.text:
+                entry = entry.but(
+                    call_id=new_ids.get(entry.call_id, entry.call_id), text=entry.text or NO_OUTPUT
+                )
+            # A tool's images follow in a user's turn, which must not come between a round's results.
+            turns.insert(len(turns) - bool(turns and isinstance(turns[-1], UserTurn)), entry)
+            if entry.images:
+                _add_user(turns, "[Images from the tool's result.]", entry.images, request.images)
+        else:
+            _add_user(turns, _words(entry), entry.images, request.images)
+    if not turns or not isinstance(turns[0], UserTurn):
+        turns.insert(0, UserTurn([OPENING]))
+    return turns
+
+
+def _words(entry: Entry) -> str:
+    if entry.role == "note":
+        return f"[Note from Loopline: {entry.text}]"
+    words = f"{entry.speaker}: {entry.text}" if entry.speaker else entry.text
+    if not entry.context:
+        return words
+    return f"{enclosed('context', entry.context)}\n\n{words}".rstrip()
+
+
+def enclosed(tag: str, text: str, attributes: str = "") -> str:
+    """Quoted text cannot close the tag early and pass what follows off as the person's own words."""
+    if "</" in text:
+        text = re.sub(rf"</(?=\s*{tag})", r"<\\/", text, flags=re.IGNORECASE)
+    return f"<{tag}{attributes}>\n{text}\n</{tag}>"
+
+
+def _add_user(
+    turns: list[UserTurn | Entry],
+    text: str,
+    blob_ids: tuple[str, ...],
+    images: Mapping[str, tuple[str, bytes]],
+) -> None:
+    if not text and not blob_ids:
+        return
+    turn = turns[-1] if turns else None
+    if not isinstance(turn, UserTurn):
+        turns.append(turn := UserTurn([]))
+    for blob_id in blob_ids:
+        if blob_id in images:
+            media_type, data = images[blob_id]
+            turn.images.append(f"data:{media_type};base64,{base64.b64encode(data).decode()}")
+        else:
+            turn.texts.append(MISSING_IMAGE)
+    if text:
+        turn.texts.append(text)
+
+
+def _add_answer(turns: list[UserTurn | Entry], entry: Entry) -> None:
+    if not entry.calls and not entry.text.strip():
+        return
+    before = turns[-1] if turns else None
+    if before is None or isinstance(before, UserTurn) or before.role == "tool":
+        turns.append(entry)
+    else:
+        turns[-1] = entry.but(text=f"{before.text}\n\n{entry.text}".rstrip())
+
+
+def _portable(entry: Entry, provider: str, new_ids: dict[str, str]) -> Entry:
+    if entry.provider == provider:
+        return entry
+    calls = []
+    for call in entry.calls:
+        # Providers take back the ids that they made, however odd, but not always each other's.
+        if (call_id := _fitted(call.id, LONGEST_ID)) != call.id:
+            new_ids[call.id] = call_id
+        calls.append(call.but(id=call_id, extra={}) if call.extra or call_id != call.id else call)
+    changed = entry.extra or tuple(calls) != entry.calls
+    return entry.but(calls=tuple(calls), extra={}) if changed else entry
+
+
+def _fitted(word: str, longest: int) -> str:
+    plain = re.sub(r"[^A-Za-z0-9_-]", "_", word)
+    if plain == word and 0 < len(word) <= longest:
+        return word
+    return f"{plain[: longest - 9]}_{zlib.crc32(word.encode()):08x}"
+
+
+@lru_cache(maxsize=1024)
+def wire_name(name: str) -> str:
+    """A tool's name within what providers allow. A model can also have called one that never existed."""
+    return _fitted(name, LONGEST_NAME)
+
+
+def wire_arguments(call: ToolCall) -> str:
+    """Servers parse the arguments of earlier calls too, and refuse the request if one is broken."""
+    try:
+        if isinstance(from_json(call.arguments, allow_inf_nan=False), dict):
+            return call.arguments
+    except ValueError:
+        pass
+    return json.dumps({"invalid_json": call.arguments} if call.arguments.strip() else {})
+
+
+def in_stable_order(request: ModelRequest) -> list[ToolSpec]:
+    """Tools are part of the prefix that providers cache, and may be registered in any order."""
+    return sorted(request.tools, key=lambda tool: tool.name)
