@@ -172,8 +172,13 @@ class System:
 
     async def settled(self):
         """Wait until no session has work and everything is delivered."""
+        await self._until_gone(Key.DUE, Key.DELIVERIES + self.channel.line)
 
-        async def idle():
-            return not await self.store.call("EXISTS", Key.DUE, Key.DELIVERIES + self.channel.line)
+    async def delivered(self):
+        await self._until_gone(Key.DELIVERIES + self.channel.line)
 
-        await until(idle)
+    async def _until_gone(self, *keys):
+        async def gone():
+            return not await self.store.call("EXISTS", *keys)
+
+        await until(gone)

@@ -1,0 +1,186 @@
+"""Commands, access and limits."""
+
+import asyncio
+
+import pytest
+from fakeredis import FakeAsyncRedisConnection, FakeServer
+
+from bot import commands
+from bot.strangers import offer_pairing
+from loopline import tool
+from loopline_core.access import admit
+from loopline_core.messages import Sender
+from loopline_core.settings import Settings
+from loopline_core.store import Store
+from loopline_core.store.keys import Key
+from tests.support.scripted import call
+from tests.support.waiting import until
+
+GROUP = "telegram:-5"
+
+
+def never(request):
+    return asyncio.Event().wait()
+
+
+async def test_reset_in_the_middle_of_a_run_cancels_what_came_before_and_spares_what_follows(start):
+    system = await start()
+    system.model.will(never)
+    await system.say("old")
+    await until(lambda: system.model.requests)
+    await system.say("queued")
+    await system.say("/new", dedup_key="telegram:reset")
+    await system.say("fresh")
+    await system.say("/new", dedup_key="telegram:reset")
+
+    assert "new conversation" in (await system.next_sent()).text
+    assert (await system.next_sent()).text == "echo: fresh"
+    assert [entry.text for entry in system.model.requests[-1].entries] == ["fresh"]
+    await system.settled()
+    assert len(system.channel.sent) == 2
+
+
+async def test_no_call_starts_after_stop_even_if_the_worker_has_not_heard(start, monkeypatch):
+    done = []
+
+    @tool(effect="write")
+    async def save(name: str) -> str:
+        done.append(name)
+        await system.say("/stop")
+        return "saved"
+
+    monkeypatch.setattr("loopline_core.store.leases.Leases.tell_run", lambda *news: None)
+    system = await start(save, lease_seconds=600)
+    system.model.will([call("save", name="a"), call("save", name="b")])
+    assert await system.ask("go") == "Stopped."
+    await system.settled()
+    assert done == ["a"]
+    assert next(entry.text for entry in await system.transcript() if entry.role == "tool") == "saved"
+
+
+async def test_stop_abandons_a_running_effect_and_says_that_its_outcome_is_unknown(start):
+    started = asyncio.Event()
+
+    @tool(effect="write")
+    async def save() -> None:
+        started.set()
+        await asyncio.Event().wait()
+
+    system = await start(save)
+    system.model.will(call("save"))
+    await system.say("go")
+    await started.wait()
+    assert "Working for User 1" in await system.ask("/status")
+    assert await system.ask("/stop") == "Stopped."
+    assert "`save` was cut off midway" in (await system.next_sent()).text
+    assert await system.ask("/stop") == "Nothing is running."
+
+
+async def test_in_a_group_only_the_requester_or_an_owner_cancels(start):
+    system = await start()
+    system.model.will(never)
+    await system.say("mine", user="telegram:2", chat=GROUP)
+    await until(lambda: system.model.requests)
+    assert "someone else's" in await system.ask("/stop", user="telegram:3", chat=GROUP)
+    assert "Someone else has a run" in await system.ask("/reset", user="telegram:3", chat=GROUP)
+    assert await system.ask("/stop", chat=GROUP) == "Stopped."
+
+
+async def test_empty_input_and_commands_need_no_model(start):
+    system = await start()
+    assert "/help" in await system.ask(" \n")
+    assert "no command /rest" in await system.ask("/rest")
+    assert "Loopline" in await system.ask("/start")
+    assert "/allow" in await system.ask("/help")
+    assert "/allow" not in await system.ask("/help", user="telegram:2")
+    assert system.model.requests == []
+    assert await system.ask("/tmp is full") == "echo: /tmp is full"
+
+
+async def test_a_stranger_is_told_their_id_once_until_allowed_and_after_being_revoked(start):
+    system, stranger = await start(allowed_users=""), "telegram:2"
+    assert "/allow telegram:2" in await system.ask("secret plan", user=stranger)
+    await system.say("/allow 2", user=stranger)
+    await system.settled()
+    assert (len(system.sent_to(stranger)), system.model.requests) == (1, [])
+
+    await system.ask("/allow telegram:2")
+    assert await system.ask("hi", user=stranger) == "echo: hi"
+    assert "for owners" in await system.ask("/allow 3", user=stranger)
+    assert "is an owner" in await system.ask("/revoke 1")
+    assert "Give one id" in await system.ask("/allow @someone")
+    await system.ask("/revoke 2")
+    assert "not open to you" in await system.ask("hi", user=stranger)
+
+
+async def test_the_pairing_code_makes_one_owner(start):
+    system = await start(owners="", allowed_users="")
+    code = await offer_pairing(system.store)
+    assert await offer_pairing(system.store) == code, "every bot prints the same"
+    assert "not open to you" in await system.ask("pair-" + "0" * 32, user="telegram:3")
+
+    assert "now my owner" in await system.ask(f"/start {code}", user="telegram:2")
+    assert "not open to you" in await system.ask(code, user="telegram:4")
+    assert "may talk" in await system.ask("/allow 5", user="telegram:2")
+    assert (await offer_pairing(system.store), system.model.requests) == (None, [])
+
+
+@pytest.mark.parametrize(
+    ("person", "allowed", "admitted"),
+    [
+        (Sender(id="slack:U1"), "", False),
+        (Sender(id="slack:U1"), "slack:*", True),
+        (Sender(id="slack:U1"), "telegram:*", False),
+        (Sender(id="slack:U1", guest=True), "slack:*,*", False),
+        (Sender(id="slack:U1", guest=True), "slack:U1", True),
+        (Sender(id="slack:U1", owner=True), "slack:U12", False),
+        (Sender(id="slack:REVOKED"), "*", False),
+    ],
+)
+async def test_access_is_closed_by_default(person, allowed, admitted):
+    server = FakeServer()
+    store = Store(
+        Settings(allowed_users=allowed),
+        lambda: FakeAsyncRedisConnection(server=server, decode_responses=True),
+    )
+    await store.call("HSET", Key.ACCESS, "slack:REVOKED", "revoked")
+    assert await admit(store, person) == (person if admitted else None)
+    await store.close()
+
+
+def test_every_command_fits_telegrams_menu():
+    assert all(known.name.islower() and 3 <= len(known.description) <= 256 for known in commands.table())
+
+
+async def test_a_message_past_the_size_or_the_inbox_depth_is_refused_in_words(start):
+    system = await start(worker=False, max_message_chars=10, max_inbox_depth=2)
+    assert "11 characters" in await system.ask("x" * 11)
+    assert [(await system.say("x" * 10)).verdict for _ in range(3)] == ["accepted", "accepted", "inbox_full"]
+    assert "did not take that one" in (await system.next_sent()).text
+    assert await system.ask("/stop") == "Stopped."
+
+
+async def test_a_flood_is_refused_once_and_holds_up_nobody_else(start):
+    system, flooder = await start(max_messages_per_minute=3, concurrency=1), "telegram:2"
+    verdicts = [(await system.say("spam", user=flooder)).verdict for _ in range(50)]
+    assert verdicts == ["accepted"] * 3 + ["too_fast"] * 47
+    assert [await system.ask(f"{n}") for n in range(5)] == [f"echo: {n}" for n in range(5)], (
+        "owners are exempt"
+    )
+    await system.settled()
+    assert sum("in a minute" in entry.text for entry in system.sent_to(flooder)) == 1
+
+
+async def test_a_deep_inbox_gets_one_turn_at_a_time_among_the_others(start):
+    system = await start(worker=False, concurrency=1)
+    for _ in range(20):
+        await system.say("spam", user="telegram:2", joins=False)
+    await system.say("mine")
+    await system.start_worker()
+    await system.settled()
+    assert [request.entries[-1].text for request in system.model.requests[:3]] == ["spam", "mine", "spam"]
+
+
+async def test_broken_unicode_is_answered(start):
+    system = await start()
+    assert await system.ask("half \ud83d, nul \0, whole 😀") == "echo: half �, nul \0, whole 😀"
