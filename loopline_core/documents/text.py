@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from loopline_core.documents.errors import UnreadableDocument
+from loopline_core.documents.legacy import guess_encoding
 
 NOT_TEXT = "it is not text, PDF or DOCX"
 SAMPLE_BYTES = 100_000
@@ -87,9 +88,7 @@ def _as_declared(data: bytes, declared: str | None) -> Decoded | None:
 
 
 def _by_guess(data: bytes) -> Decoded:
-    import charset_normalizer
-
-    best = None if b"\0" in data[:SAMPLE_BYTES].rstrip(b"\0") else charset_normalizer.from_bytes(data).best()
-    if best is None:
+    encoding = None if b"\0" in data[:SAMPLE_BYTES].rstrip(b"\0") else guess_encoding(data)
+    if encoding is None:
         raise UnreadableDocument(NOT_TEXT)
-    return Decoded(data.decode(best.encoding, "replace"), best.encoding, guessed=True)
+    return Decoded(data.decode(encoding, "replace"), encoding, guessed=True)

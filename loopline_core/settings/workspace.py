@@ -1,7 +1,39 @@
 """Files, mounts and the shell."""
 
-from loopline_core.settings.fields import Area
+import re
+from pathlib import Path
+
+from pydantic import SecretStr, field_validator
+
+from loopline_core.settings.fields import Area, CommaList
+
+
+class Mount(Area):
+    """`[[mounts]]` in `loopline.toml`: a folder that some scopes may use besides their workspace."""
+
+    path: Path
+    scopes: CommaList
+    writable: bool = False
+
+    @field_validator("scopes")
+    @classmethod
+    def _are_scopes(cls, scopes: tuple[str, ...]) -> tuple[str, ...]:
+        for scope in scopes or ("",):
+            if not re.fullmatch(r"\*|[a-z]+:[^\s;]+", scope):
+                raise ValueError(f"{scope!r} is not a scope; write telegram:123, terminal:* or *")
+        return scopes
 
 
 class WorkspaceSettings(Area):
-    pass
+    mounts: tuple[Mount, ...] = ()
+    shell_network: bool = False
+    transcription_model: str | None = None
+    transcription_url: str | None = None
+    transcription_api_key: SecretStr | None = None
+
+    @field_validator("transcription_url")
+    @classmethod
+    def _is_transcription_url(cls, url: str | None) -> str | None:
+        if url and not re.match(r"https?://[^\s/]", url):
+            raise ValueError("write the API's root, such as http://localhost:8000/v1")
+        return url

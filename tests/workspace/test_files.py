@@ -1,0 +1,202 @@
+import json
+import os
+import re
+
+import pytest
+
+from loopline_core.settings.fields import SettingsError
+from loopline_core.store.blobs import load_blob
+from tests.support.scripted import call
+from tests.support.system import OWNER
+from worker.workspace import changing, folders
+from worker.workspace.folders import FileProblem, Folders
+from worker.workspace.mounts import Mounts
+
+
+async def test_a_file_is_written_listed_found_edited_read_and_deleted(desk):
+    assert await desk.use("write_file", path="notes/a.md", content="one\ntwo\nthree\n") == (
+        "Wrote 14 bytes to notes/a.md."
+    )
+    assert await desk.use("list_files") == "notes/"
+    assert await desk.use("list_files", path="/workspace/notes") == "a.md (14 bytes)"
+    assert await desk.use("search_files", pattern=r"TW.|\.md") == "notes/a.md\nnotes/a.md:2: two"
+    await desk.use("edit_file", path="notes/a.md", old="two", new="2")
+    assert await desk.use("read_file", path="notes/a.md", start=2, end=2) == "2\n\n[More follows: start=3]"
+    assert "last line is 3" in await desk.use("read_file", path="notes/a.md", start=9)
+    assert "not empty" in await desk.use("delete_file", path="notes")
+    assert "workspace or a mount itself" in await desk.use("delete_file", path=".")
+    await desk.use("delete_file", path="notes/a.md")
+    assert await desk.use("list_files", path="notes") == "[The folder is empty.]"
+
+
+async def test_changes_need_approval_and_the_schemas_stay_small(start):
+    system = await start()
+    await system.ask("hi")
+    asks = {"write_file", "edit_file", "delete_file", "shell"}
+    free = {"read_file", "list_files", "search_files", "send_file"}
+    assert {name for name in asks | free if system.runtime.toolbox.policy(name).action == "ask"} == asks
+    specs = [vars(spec) for spec in system.model.requests[0].tools if spec.name in asks | free]
+    sent = json.dumps([{"type": "function", "function": spec} for spec in specs], separators=(",", ":"))
+    assert len(specs) == 8 and len(sent) < 2200
+
+
+async def test_no_tool_leaves_the_workspace_by_dots_or_a_link(desk):
+    other = desk.workspace_of("telegram:12")
+    (other / "diary.txt").write_text("private")
+    (desk.workspace / "door").symlink_to(other)
+    (desk.workspace / "page").symlink_to(other / "diary.txt")
+    for path in (f"../{other.name}/diary.txt", str(other / "diary.txt"), "door/diary.txt", "page"):
+        for tool, arguments in {
+            "read_file": {},
+            "list_files": {},
+            "send_file": {},
+            "write_file": {"content": "x"},
+            "edit_file": {"old": "private", "new": "x"},
+        }.items():
+            assert "outside the workspace" in await desk.use(tool, path=path, **arguments), (tool, path)
+    assert "outside the workspace" in await desk.use("delete_file", path="door/diary.txt")
+    assert "outside the workspace" in await desk.use("delete_file", path="..")
+    assert (
+        await desk.use("search_files", pattern="private") == "[No matches.]\n[Not searched (2): door, page]"
+    )
+    assert await desk.use("delete_file", path="page") == "Deleted page."
+    assert (other / "diary.txt").read_text() == "private"
+    assert await desk.use("read_file", "telegram:12", path="diary.txt") == "private"
+
+
+@pytest.mark.parametrize("swapped", ["sub", "sub/a.txt"])
+def test_a_link_swapped_in_after_the_check_leads_nowhere(tmp_path, monkeypatch, swapped):
+    for side in ("inside", "outside"):
+        (tmp_path / side / "sub").mkdir(parents=True)
+        (tmp_path / side / "sub/a.txt").write_text(side)
+    locate = Folders._locate
+
+    def locate_then_swap(*arguments):
+        located = locate(*arguments)
+        (tmp_path / "inside" / swapped).rename(tmp_path / "moved")
+        (tmp_path / "inside" / swapped).symlink_to(tmp_path / "outside" / swapped)
+        return located
+
+    monkeypatch.setattr(folders.Folders, "_locate", locate_then_swap)
+    with pytest.raises((OSError, FileProblem)):
+        changing.edit(Folders(tmp_path / "inside"), "sub/a.txt", "outside", "changed", 100)
+    assert (tmp_path / "outside/sub/a.txt").read_text() == "outside"
+
+
+async def test_odd_files_get_a_cause_and_hold_nothing_up(desk):
+    os.mkfifo(desk.workspace / "pipe")
+    (desk.workspace / "loop").symlink_to("loop")
+    (desk.workspace / "program").write_bytes(bytes(range(256)))
+    (desk.workspace / os.fsdecode(b"bad\xff\nname")).touch()
+    with (desk.workspace / "hollow").open("wb") as file:
+        file.truncate(10**10)
+    assert "not a regular file" in await desk.use("read_file", path="pipe")
+    assert "not a regular file" in await desk.use("write_file", path="pipe", content="x")
+    assert "not a regular file" in await desk.use("read_file", path="loop")
+    assert "not text" in await desk.use("read_file", path="program")
+    assert "not text" in await desk.use("read_file", path="hollow")
+    assert "larger than the limit" in await desk.use("send_file", path="hollow")
+    assert "not a valid path" in await desk.use("read_file", path="a\0b")
+    assert (
+        await desk.use("read_file", path="forbidden.txt")
+        == "Error: forbidden.txt: No such file or directory."
+    )
+    assert "bad\\udcff\\nname (0 bytes)" in await desk.use("list_files")
+    assert "Not searched (4)" in await desk.use("search_files", pattern="x{3}")
+    assert "not a valid regular expression" in await desk.use("search_files", pattern="(")
+
+
+async def test_an_endless_regex_is_stopped_while_other_chats_are_answered(desk, monkeypatch):
+    monkeypatch.setattr("worker.tools.files.SEARCH_SECONDS", 1)
+    (desk.workspace / "a.txt").write_text("a" * 100 + "!")
+    system = desk.system
+    system.model.otherwise = lambda request: (
+        call("search_files", pattern="(a+)+$")
+        if request.entries[-1].text == "go"
+        else request.entries[-1].text
+    )
+    await system.say("go")
+    assert await system.ask("hi", "telegram:2") == "hi"
+    assert "took more than 1 s" in (await system.next_sent()).text
+
+
+async def test_following_the_pointers_reads_every_character_once(open_desk):
+    desk = await open_desk(max_result_chars=400)
+    text = "short\n" * 60 + "é" * 700 + "\nlast"
+    (desk.workspace / "a.txt").write_text(text)
+    read, place = "", {}
+    while True:
+        page, _, pointer = (await desk.use("read_file", path="a.txt", **place)).partition("\n[More follows")
+        read += page
+        if not pointer:
+            break
+        place = {name: int(value) for name, value in re.findall(r"(\w+)=(\d+)", pointer)}
+    assert read == text
+
+
+async def test_a_large_file_is_read_by_range(desk):
+    (desk.workspace / "log.txt").write_text("".join(f"línea {n}\r\n" for n in range(1, 200_001)), "utf-16")
+    assert await desk.use("read_file", path="log.txt", start=200_000) == "línea 200000\n"
+
+
+def test_an_edit_keeps_the_encoding_line_endings_and_mode_and_never_guesses(tmp_path):
+    file, here = tmp_path / "a.txt", Folders(tmp_path)
+    file.write_bytes("café\r\nthé\r\naaa\r\n".encode("cp1252"))
+    file.chmod(0o750)
+    changing.edit(here, "a.txt", "café\nthé", "crème\nbrûlée", 100)
+    for old, new, cause in [("aa", "", "more than once"), ("x", "", "not in it"), ("aaa", "中", "has no")]:
+        with pytest.raises(FileProblem, match=cause):
+            changing.edit(here, "a.txt", old, new, 100)
+    assert file.read_bytes() == "crème\r\nbrûlée\r\naaa\r\n".encode("cp1252")
+    assert file.stat().st_mode & 0o777 == 0o750
+    assert list(tmp_path.iterdir()) == [file]
+
+
+async def test_a_mount_serves_its_scopes_alone_and_is_read_only_unless_stated(open_desk, tmp_path):
+    docs, drop = tmp_path / "docs", tmp_path / "drop"
+    docs.mkdir(), drop.mkdir()
+    (docs / "a.txt").write_text("handbook")
+    desk = await open_desk(
+        mounts=[{"path": docs, "scopes": OWNER}, {"path": drop, "scopes": "telegram:*", "writable": True}]
+    )
+    (drop / "link").symlink_to(docs / "a.txt")
+    assert await desk.use("read_file", path=f"{drop}/link") == "handbook"
+    assert f"{docs} (read-only), {drop}." in desk.system.model.requests[-1].system
+    assert "read-only" in await desk.use("write_file", path=f"{drop}/link", content="x")
+    assert "read-only" in await desk.use("delete_file", path=f"{docs}/a.txt")
+    assert "outside" in await desk.use("read_file", "telegram:2", path=f"{drop}/link")
+    assert str(docs) not in desk.system.model.requests[-1].system
+    await desk.use("write_file", "telegram:2", path=f"{drop}/b.txt", content="x")
+    assert (drop / "b.txt").read_text() == "x"
+
+
+@pytest.mark.parametrize(
+    ("paths", "cause"),
+    [
+        (["missing"], "not a folder"),
+        (["."], "holds .*home"),
+        (["home/workspaces"], "inside LOOPLINE_HOME"),
+        (["app"], r"holds .*\.env"),
+        (["data", "data/inner"], "inside the writable mount"),
+    ],
+)
+def test_a_mount_that_would_expose_secrets_stops_start_up(make_settings, tmp_path, monkeypatch, paths, cause):
+    for folder in ("home/workspaces", "app", "data/inner"):
+        (tmp_path / folder).mkdir(parents=True)
+    (tmp_path / "app/.env").touch()
+    monkeypatch.chdir(tmp_path / "app")
+    mounts = [{"path": tmp_path / path, "scopes": "*", "writable": True} for path in paths]
+    with pytest.raises(SettingsError, match=f"LOOPLINE_MOUNTS: .*{cause}"):
+        Mounts(make_settings(mounts=mounts))
+
+
+async def test_send_file_delivers_the_bytes_before_the_reply_but_never_a_secret(open_desk):
+    desk = await open_desk(openai_api_key="sk-very-secret")
+    (desk.workspace / "a.csv").write_bytes(b"a,b\n")
+    (desk.workspace / "key.txt").write_text("key=sk-very-secret")
+    assert "secrets" in await desk.use("send_file", path="key.txt")
+    assert await desk.use("send_file", path="a.csv", caption="Here") == "Here"
+    file = desk.system.sent_to()[1].file
+    assert (file.name, file.media_type) == ("a.csv", "text/csv")
+    assert await load_blob(desk.system.store, file.blob_id) == b"a,b\n"
+    assert "on its way" in (await desk.system.next_sent()).text

@@ -1,0 +1,73 @@
+"""`shell`: under bubblewrap for everyone, or where that does not work, bare and for owners alone."""
+
+import asyncio
+import os
+import shutil
+from dataclasses import replace
+
+import structlog
+
+from worker.runtime import Runtime
+from worker.tool import OutcomeUnknown, ToolContext, ToolError, tool, tool_of
+from worker.workspace.command import Finished, run_command
+from worker.workspace.folders import WORKSPACE_IN_SANDBOX
+from worker.workspace.mounts import Mounts, private_paths
+from worker.workspace.sandbox import SYSTEM_PATH, NoSandbox, Sandbox
+
+log = structlog.get_logger()
+
+UNSANDBOXED = "There is no sandbox: this command can do anything that the worker's user can."
+# Linux takes 128 KiB in one argument.
+MOST_COMMAND_BYTES = 120_000
+
+
+async def install(runtime: Runtime) -> None:
+    settings, mounts = runtime.settings, Mounts(runtime.settings)
+    interpreter = shutil.which("bash", path=SYSTEM_PATH) or "/bin/sh"
+    sandbox: Sandbox | None = None
+    try:
+        sandbox = await asyncio.to_thread(
+            Sandbox, network=settings.shell_network, private=private_paths(settings)
+        )
+    except NoSandbox as cause:
+        log.warning("shell_unsandboxed", cause=str(cause), offered_to="owners")
+
+    @tool(effect="sensitive")
+    async def shell(command: str, ctx: ToolContext) -> str:
+        """Run a shell command in the workspace."""
+        if "\0" in command or len(command.encode()) > MOST_COMMAND_BYTES:
+            raise ToolError("Not run: the command is too long or holds a NUL. Write a script, and run that.")
+        line = [interpreter, "-c", "--", command]
+        environment = {"LANG": "C.UTF-8", "TERM": "dumb"}
+        if sandbox:
+            line = sandbox.around(line, mounts.folders(ctx.scope_id))
+            environment |= {"PATH": SYSTEM_PATH, "HOME": str(WORKSPACE_IN_SANDBOX)}
+        else:
+            environment |= {"PATH": os.environ.get("PATH", SYSTEM_PATH), "HOME": str(ctx.workspace.resolve())}
+        # Just inside the executor's limit, so that the output so far can be reported.
+        limit = runtime.toolbox.policy("shell").timeout
+        seconds = limit - min(limit / 4, 1)
+        return _result(
+            await run_command(line, folder=ctx.workspace, environment=environment, seconds=seconds)
+        )
+
+    made = tool_of(shell)
+    assert made
+    if sandbox is None:
+        made = replace(
+            made, offered=lambda run: run.sender.owner, warning=UNSANDBOXED, always_means_same_arguments=True
+        )
+    elif not settings.shell_network:
+        made = replace(made, spec=replace(made.spec, description=f"{made.spec.description} No network."))
+    runtime.toolbox.add(made)
+
+
+def _result(finished: Finished) -> str:
+    stdout, stderr = finished.stdout.rstrip("\n"), finished.stderr.rstrip("\n")
+    output = "\n".join(filter(None, [stdout, stderr and f"[stderr]\n{stderr}"])) or "[No output.]"
+    if finished.limit:
+        raise OutcomeUnknown(f"The command was killed at its {finished.limit}. Its output so far:\n{output}")
+    if finished.status:
+        # `find` and `grep` print results and "Permission denied" together, which is no reason to end the run.
+        raise ToolError(f"exit status {finished.status}\n{output}", retriable=bool(stdout.strip()))
+    return output

@@ -1,0 +1,100 @@
+"""Listing a folder and searching the files under it. Neither follows a link that it meets."""
+
+import os
+import re
+import stat
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+from pathlib import PurePath
+
+from loopline_core.documents import UnreadableDocument
+from worker.workspace.folders import FileProblem, Folders, Place
+from worker.workspace.reading import open_text, pieces_of
+
+MOST_LISTED = 1000
+MOST_MATCHES = 100
+MOST_DEPTH = 50
+SHOWN_AROUND_MATCH = 120
+OVERLAP_CHARS = 1000
+NOT_SEARCHED = {".git", ".hg", ".venv", "__pycache__", "node_modules"}
+
+
+def list_folder(folders: Folders, path: str) -> str:
+    with folders.find(path) as place:
+        if not stat.S_ISDIR(place.status().st_mode):
+            return _described(place)
+        with place.enter() as folder, os.scandir(folder) as entries:
+            names = sorted(entry.name for entry in islice(entries, MOST_LISTED + 1))
+            lines = [_described(Place(folder, name)) for name in names[:MOST_LISTED]]
+    if len(names) > MOST_LISTED:
+        lines.append(f"[Only {MOST_LISTED} entries are shown. search_files finds names too.]")
+    return "\n".join(lines) or "[The folder is empty.]"
+
+
+def search(folders: Folders, pattern: str, path: str) -> str:
+    try:
+        expression = re.compile(pattern, re.IGNORECASE)
+    except (re.error, OverflowError, RecursionError) as error:
+        raise FileProblem(f"the pattern is not a valid regular expression ({error})") from None
+    unread: list[str] = []
+    with folders.find(path) as place:
+        place.status()
+        lines = list(islice(_matches(place, PurePath(path), expression, unread, 0), MOST_MATCHES + 1))
+    if len(lines) > MOST_MATCHES:
+        lines[-1] = f"[Stopped at {MOST_MATCHES} matches. Narrow the pattern or the path.]"
+    lines = lines or ["[No matches.]"]
+    if unread:
+        lines.append(f"[Not searched ({len(unread)}): {', '.join(unread[:10])}]")
+    return "\n".join(lines)
+
+
+def _matches(
+    place: Place, path: PurePath, expression: re.Pattern[str], unread: list[str], depth: int
+) -> Iterator[str]:
+    shown = _printable(str(path))
+    if depth and expression.search(place.name):
+        yield shown
+    try:
+        if not stat.S_ISDIR(place.status().st_mode):
+            yield from (f"{shown}:{match}" for match in _matching_lines(place, expression))
+        elif depth > MOST_DEPTH or (depth and place.name in NOT_SEARCHED):
+            unread.append(shown)
+        else:
+            with place.enter() as folder:
+                for name in sorted(os.listdir(folder)):  # noqa: PTH208
+                    yield from _matches(Place(folder, name), path / name, expression, unread, depth + 1)
+    except (OSError, FileProblem, UnreadableDocument):
+        if not depth:
+            raise
+        unread.append(shown)
+
+
+def _matching_lines(place: Place, expression: re.Pattern[str]) -> Iterator[str]:
+    stream, _ = open_text(place)
+    matched_line, carried = 0, ""
+    with stream:
+        for line, column, piece in pieces_of(stream):
+            text = (carried if column > 1 else "") + piece.removesuffix("\n")
+            carried = text[-OVERLAP_CHARS:]
+            if line != matched_line and (found := expression.search(text)):
+                matched_line, start = line, max(found.start() - SHOWN_AROUND_MATCH, 0)
+                end = found.start() + 2 * SHOWN_AROUND_MATCH
+                yield f"{line}: {'…' if start else ''}{text[start:end]}{'…' if text[end:] else ''}"
+
+
+def _described(place: Place) -> str:
+    name = _printable(place.name)
+    with suppress(FileNotFoundError):
+        status = place.status()
+        if stat.S_ISDIR(status.st_mode):
+            return f"{name}/"
+        if stat.S_ISREG(status.st_mode):
+            return f"{name} ({status.st_size:,} bytes)"
+        return f"{name} ({'link' if stat.S_ISLNK(status.st_mode) else 'special file'})"
+    return f"{name} (just deleted)"
+
+
+def _printable(name: str) -> str:
+    """A name can hold line breaks, and bytes that are not text."""
+    return re.sub("[\0-\x1f\ud800-\udfff]", lambda found: ascii(found[0])[1:-1], name)
