@@ -44,7 +44,7 @@ def decode(data: bytes, declared: str | None = None) -> Decoded:
     """`declared` is what the file says of itself. It counts unless the bytes are Unicode."""
     decoded = _as_unicode(data) or _as_declared(data, declared) or _by_guess(data)
     sample = decoded.text[:SAMPLE_BYTES].rstrip("\x00")
-    if len(_CONTROLS.findall(sample)) > len(sample) / 100:
+    if (data and not sample) or len(_CONTROLS.findall(sample)) > len(sample) / 100:
         raise UnreadableDocument(NOT_TEXT)
     return decoded
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import partial
 from typing import TextIO
 
-from loopline_core.documents import UnreadableDocument, decode, kind_of, read_document
+from loopline_core.documents import decode, kind_of, read_document
 from worker.workspace.folders import FileProblem, Folders, Place
 
 SAMPLE_BYTES = 1_000_000
@@ -37,8 +37,6 @@ def open_text(place: Place) -> tuple[TextIO, str]:
     if len(sample) <= SAMPLE_BYTES:
         decoded = decode(sample)
         return io.StringIO(decoded.plain), guess_warning(decoded.encoding) if decoded.guessed else ""
-    if not sample.strip(b"\0"):
-        raise UnreadableDocument("it is not text")
     # Cut after a line, so that half a character does not spoil the guess. Wide encodings are cut evenly.
     end = SAMPLE_BYTES if b"\0" in sample else sample.rfind(b"\n") + 1 or SAMPLE_BYTES
     start, encoding, guessed = decode(sample[:end])

@@ -1,0 +1,176 @@
+import io
+import re
+
+import pytest
+from aiohttp import web
+from aiohttp.test_utils import TestServer as LoopbackServer
+from PIL import Image
+
+from loopline_core.messages import Attachment
+from loopline_core.store.blobs import save_blob
+from tests.support.system import OWNER
+from tests.workspace.samples import pdf, picture, word
+from worker.attachments.images import shrink
+from worker.attachments.saving import safe_name
+from worker.model import ModelError
+
+
+async def attach(system, name, data, media_type="application/octet-stream"):
+    return Attachment(name=name, media_type=media_type, blob_id=await save_blob(system.store, OWNER, data))
+
+
+def last_message(system):
+    return next(entry for entry in reversed(system.model.requests[-1].entries) if entry.role == "user")
+
+
+async def test_documents_are_saved_and_read_as_text(desk):
+    files = {
+        "a.csv": "tea,£3.50\r\n".encode("cp1252"),
+        "b.pdf": pdf("From a PDF"),
+        "c.docx": word("From Word"),
+    }
+    attachments = tuple([await attach(desk.system, name, data) for name, data in files.items()])
+    assert await desk.system.ask("read these", attachments=attachments) == "echo: read these"
+    for expected in ("tea,£3.50", "encoding is a guess", "From a PDF", "From Word", "attachments/b.pdf"):
+        assert expected in last_message(desk.system).context
+    assert {file.name: file.read_bytes() for file in (desk.workspace / "attachments").iterdir()} == files
+    assert await desk.use("read_file", path="attachments/c.docx") == "From Word"
+
+
+async def test_a_repeat_adds_no_copy_and_a_namesake_overwrites_nothing(desk):
+    for data in (b"one", b"two", b"one"):
+        await desk.system.ask("here", attachments=(await attach(desk.system, "../../a.txt", data),))
+    saved = {file.name: file.read_bytes() for file in (desk.workspace / "attachments").iterdir()}
+    assert saved == {"a.txt": b"one", "a-2.txt": b"two"}
+
+
+async def test_a_link_in_place_of_the_folder_is_not_written_through(desk):
+    other = desk.workspace_of("telegram:2")
+    (desk.workspace / "attachments").symlink_to(other)
+    await desk.system.ask("here", attachments=(await attach(desk.system, "a.txt", b"still read"),))
+    assert "still read" in last_message(desk.system).context
+    assert list(other.iterdir()) == []
+
+
+@pytest.mark.parametrize(
+    ("given", "safe"),
+    [
+        ("..", "file"),
+        ("C:\\Users\\a\\.bashrc", "bashrc"),
+        ("-rf $(x)\n].txt", "rf___x___.txt"),
+        ("报告" * 200 + ".pdf", "报告" * 20 + ".pdf"),
+    ],
+)
+def test_a_name_is_made_harmless(given, safe):
+    assert safe_name(given) == safe
+
+
+async def test_a_long_document_points_to_exactly_where_its_excerpt_ends(open_desk):
+    desk = await open_desk(max_result_chars=400)
+    data = pdf(*(f"Sentence {number}." for number in range(1, 31)))
+    await desk.system.ask("read", attachments=(await attach(desk.system, "a.pdf", data),))
+    context = last_message(desk.system).context
+    path, start = re.search(r'read_file\(path="(.+)", start=(\d+)\)', context).groups()
+    seen = re.findall(r"Sentence (\d+)", context + await desk.use("read_file", path=path, start=int(start)))
+    assert "Sentence 30" not in context and len(seen) > context.count("Sentence")
+    assert seen == [str(number) for number in range(1, len(seen) + 1)]
+
+
+async def test_each_unreadable_file_is_named_with_its_cause_and_the_chat_goes_on(start):
+    system = await start(max_file_bytes=2000)
+    causes = {
+        await attach(system, "big.txt", b"x" * 2001): "limit of 2,000 bytes",
+        await attach(system, "a.exe", bytes(range(256))): "not text",
+        await attach(system, "a.png", picture()[:40]): "damaged",
+        await attach(system, "voice.ogg", b"OggS", "audio/ogg"): "LOOPLINE_TRANSCRIPTION_MODEL",
+        Attachment(name="film.mp4", problem="It is over 20 MB."): "over 20 MB.",
+        Attachment(name="late.txt"): "did not download",
+        Attachment(name="gone.txt", blob_id="0"): "no longer stored",
+    }
+    notice = await system.ask("look", attachments=(*causes, await attach(system, "ok.txt", b"fine")))
+    for line, (attachment, cause) in zip(notice.splitlines(), causes.items(), strict=True):
+        assert attachment.name in line and cause in line
+    assert (await system.next_sent()).text == "echo: look"
+    assert "fine" in last_message(system).context
+    assert await system.ask("hello") == "echo: hello"
+
+
+async def test_an_album_reaches_the_model_shrunk_and_old_images_drop_out(start, monkeypatch):
+    monkeypatch.setattr("worker.hooks.attachments.MOST_IMAGES", 3)
+    system = await start()
+    album = [picture((4000, 2000), "JPEG"), picture(), picture(format="WEBP")]
+    await system.ask("look", attachments=tuple([await attach(system, "photo", data) for data in album]))
+    request, earlier = system.model.requests[-1], last_message(system).images
+    shown = [request.images[image] for image in earlier]
+    assert [(kind, Image.open(io.BytesIO(data)).size) for kind, data in shown] == [
+        ("image/jpeg", (1568, 784)),
+        ("image/png", (8, 8)),
+        ("image/jpeg", (8, 8)),
+    ]
+    await system.ask("and this", attachments=(await attach(system, "photo", picture()),))
+    assert list(system.model.requests[-1].images) == [*earlier[1:], *last_message(system).images]
+
+
+def test_a_picture_is_upright_on_white_and_loses_its_metadata():
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    turned = Image.open(io.BytesIO(shrink(picture((40, 20), "JPEG", exif=exif))))
+    assert turned.size == (20, 40) and not turned.getexif()
+    for mode, colour, expected in [("RGBA", (0, 0, 0, 0), 255), ("I;16", 0x8000, 128)]:
+        flat = Image.open(io.BytesIO(shrink(picture(mode=mode, colour=colour))))
+        assert flat.getpixel((0, 0)) == (expected,) * 3
+
+
+@pytest.mark.parametrize("kind", ["image_refused", "other"])
+async def test_a_refused_image_becomes_a_note_and_hello_is_answered(start, kind):
+    system = await start()
+    system.model.otherwise = lambda request: ModelError("No.", kind) if request.images else "answered"
+    notice = await system.ask("look", attachments=(await attach(system, "a.png", picture()),))
+    assert "would not take the image" in notice
+    assert (await system.next_sent()).text == "answered"
+    assert await system.ask("hello") == "answered"
+    entry = next(entry for entry in await system.transcript() if entry.text == "look")
+    assert entry.images == () and "refused the image" in entry.context
+    assert len(system.model.requests) == 3
+
+
+async def test_an_outage_costs_no_image(start):
+    system = await start()
+    system.model.will(ModelError("Down."), ModelError("Down."))
+    assert "Down." in await system.ask("look", attachments=(await attach(system, "a.png", picture()),))
+    await system.ask("continue")
+    assert len(system.model.requests[-1].images) == 1
+
+
+@pytest.fixture
+async def scribe():
+    async def transcribe(request):
+        form = await request.post()
+        data = form["file"].file.read()
+        server.heard.append((request.headers.get("Authorization"), form["model"], form["file"].filename))
+        if data == b"broken":
+            return web.Response(status=500)
+        return web.Response(text="<html>") if data == b"odd" else web.json_response({"text": data.decode()})
+
+    app = web.Application()
+    app.router.add_post("/v1/audio/transcriptions", transcribe)
+    async with LoopbackServer(app) as server:
+        server.heard, server.url = [], str(server.make_url("/v1"))
+        yield server
+
+
+async def test_a_voice_note_becomes_its_senders_words(start, scribe):
+    system = await start(openai_base_url=scribe.url, openai_api_key="sk-planner", transcription_model="ears")
+    note = await attach(system, "voice", b"buy milk", "audio/ogg")
+    assert await system.ask("", attachments=(note,)) == "echo: buy milk"
+    assert scribe.heard == [("Bearer sk-planner", "ears", "audio.ogg")]
+    assert await system.ask("translate", attachments=(note,)) == "echo: translate"
+    assert "buy milk" in last_message(system).context
+
+
+async def test_another_transcriber_never_gets_the_planners_key_and_its_faults_are_told(start, scribe):
+    system = await start(openai_api_key="sk-planner", transcription_url=scribe.url)
+    notes = tuple([await attach(system, "a.mp3", data) for data in (b"broken", b"odd", b" ")])
+    notice = await system.ask("", attachments=notes)
+    assert all(cause in notice for cause in ("HTTP 500", "held no text", "no speech"))
+    assert set(scribe.heard) == {(None, "whisper-1", "audio.mp3")}

@@ -1,0 +1,103 @@
+import zipfile
+
+import docx
+import pytest
+from docx.oxml import parse_xml
+from docx.oxml.ns import nsdecls
+
+from loopline_core.documents import UnreadableDocument, decode, decode_text, read_document
+from tests.workspace.samples import pdf, picture, saved, word
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"])
+@pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
+def test_unicode_reads_the_same_however_it_was_saved(encoding, ending):
+    text = "name,city\nJosé,東京 🙂\n"
+    assert decode_text(text.replace("\n", ending).encode(encoding)) == text
+
+
+@pytest.mark.parametrize(
+    ("encoding", "text"),
+    [
+        ("cp1252", "item,price\ntea,£3.50\n"),
+        ("cp1252", "It’s “12,50 €” – für Müller"),
+        ("cp1252", "id,name\n" + "1,Ann\n" * 50_000 + "2,José\n"),
+        ("cp1250", "Zażółć gęślą jaźń, proszę pana. Łódź jest piękna."),
+        ("cp1251", "Привет, как дела? Это проверка кодировки."),
+        ("gb18030", "这是一个测试文件，包含中文内容。"),
+        ("cp932", "これはテストです。日本語の文章。"),
+        ("cp949", "이름,도시\n홍길동,서울\n"),
+    ],
+    ids=lambda value: ascii(value[:12]),
+)
+def test_an_older_encoding_is_recognised_and_marked_as_a_guess(encoding, text):
+    decoded = decode(text.encode(encoding))
+    assert (decoded.plain, decoded.guessed) == (text, True)
+
+
+def test_one_broken_character_does_not_garble_the_rest():
+    assert decode_text("naïve café 東京".encode()[:-1]) == "naïve café 東\ufffd"
+
+
+def test_html_keeps_its_visible_text_code_and_columns():
+    page = """<meta charset="koi8-r"><style>p {}</style><h2>Да</h2><p>a <b>b</b>&amp;<br>10<sup>2</sup></p>
+    <pre>if x:\n    y</pre><table><tr><td rowspan=2>a<td>b|c<tr><td>d</table></body></html><p>after"""
+    assert read_document("a.html", page.encode("koi8-r")).split("\n\n") == [
+        "## Да",
+        "a b&\n10^2",
+        "```\nif x:\n    y\n```",
+        "| a | b\\|c |\n| a | d |",
+        "after",
+    ]
+
+
+def test_docx_keeps_tables_in_place_and_reads_with_changes_accepted():
+    document = docx.Document()
+    document.add_heading("Terms", 2)
+    table = document.add_table(2, 3)
+    table.cell(0, 0).merge(table.cell(0, 1)).text = "wide"
+    table.cell(0, 2).text, table.cell(1, 2).text = "price", "5"
+    document.element.body.append(
+        parse_xml(
+            f"""<w:sdt {nsdecls("w")}><w:sdtContent><w:p><w:r><w:t xml:space="preserve">Pay </w:t></w:r>
+            <w:del><w:r><w:delText>10</w:delText></w:r></w:del><w:ins><w:r><w:t>20</w:t></w:r></w:ins>
+            </w:p></w:sdtContent></w:sdt>"""
+        )
+    )
+    document.sections[0].footer.paragraphs[0].text = "Draft"
+    assert read_document("misnamed.txt", saved(document.save)).split("\n\n") == [
+        "## Terms",
+        "| wide |  | price |\n|  |  | 5 |",
+        "Pay 20",
+        "[Footer]\nDraft",
+    ]
+
+
+def test_a_pdf_names_its_pages_and_those_without_text():
+    assert read_document("a.pdf", pdf("One", "", password="")) == (
+        "[Page 1]\nOne\n\n[Page 2]\n(no text on this page: it is blank or a picture)"
+    )
+
+
+def archive(file):
+    with zipfile.ZipFile(file, "w") as opened:
+        opened.writestr("xl/workbook.xml", "")
+
+
+@pytest.mark.parametrize(
+    ("name", "make", "cause"),
+    [
+        ("a.pdf", lambda: pdf(""), "needs OCR"),
+        ("a.pdf", lambda: pdf("One", password="x"), "password"),
+        ("a.pdf", lambda: pdf("One")[:200], "damaged PDF"),
+        ("a.pdf", lambda: b"<html>Sign in</html>", "not a PDF"),
+        ("a.docx", lambda: word("One")[:2000], "damaged DOCX"),
+        ("a.xlsx", lambda: saved(archive), "spreadsheet"),
+        ("a.doc", lambda: b"\xd0\xcf\x11\xe0\xa1\xb1", "old or password-protected"),
+        ("a.txt", picture, "not text"),
+        ("a.txt", lambda: bytes(100), "not text"),
+    ],
+)
+def test_what_cannot_be_read_is_refused_with_its_cause(name, make, cause):
+    with pytest.raises(UnreadableDocument, match=cause):
+        read_document(name, make())

@@ -1,0 +1,100 @@
+"""One attachment, from its bytes in the store to what the model and the sender are told."""
+
+from dataclasses import dataclass
+
+from loopline_core.documents import UnreadableDocument
+from loopline_core.messages import Attachment
+from loopline_core.store import patiently
+from loopline_core.store.blobs import load_blob, save_blob
+from worker.attachments import images, voice
+from worker.attachments.saving import FOLDER, as_document, quoted, safe_name
+from worker.run import Run
+from worker.threads import in_own_thread
+from worker.workspace.apart import Apart
+from worker.workspace.changing import keep
+from worker.workspace.folders import FileProblem, Folders
+from worker.workspace.reading import guess_warning
+
+READ_SECONDS = 60
+
+
+@dataclass(frozen=True)
+class Received:
+    context: str
+    image: str | None = None
+    speech: str = ""
+    notice: str = ""
+
+
+def unread(attachment: Attachment, cause: str, path: str | None = None) -> Received:
+    notice = f"I could not read {safe_name(attachment.name)}: {cause.rstrip('.')}."
+    where = f" It is saved as {path}." if path else ""
+    return Received(f'[An attachment was not read, and the user was told: "{notice}"{where}]', notice=notice)
+
+
+class Receiver:
+    """Safe to repeat after a crash: a file is saved once, and a spare blob expires."""
+
+    def __init__(self, run: Run, apart: Apart, most_chars: int) -> None:
+        self._run = run
+        self._store = run.runtime.store
+        self._apart = apart
+        self._most_chars = most_chars
+
+    async def receive(self, attachment: Attachment) -> Received:
+        name, path = safe_name(attachment.name), None
+        try:
+            data = await self._load(attachment)
+            path = await self._save(f"{FOLDER}/{name}", data)
+            if images.is_image(attachment.media_type, data):
+                return await self._image(path, data)
+            if voice.is_audio(name, attachment.media_type):
+                words = await voice.transcribe(self._store.settings, name, attachment.media_type, data)
+                return Received(f"[Audio, transcribed by machine, {_whereabouts(path)}]", speech=words)
+            return await self._document(name, path, data)
+        except (UnreadableDocument, FileProblem) as problem:
+            return unread(attachment, str(problem), path)
+
+    async def _load(self, attachment: Attachment) -> bytes:
+        blob_id, limit = attachment.blob_id, self._store.settings.max_file_bytes
+        if attachment.problem or blob_id is None:
+            raise FileProblem(attachment.problem or "it did not download in time; please send it again")
+        data = await patiently(lambda: load_blob(self._store, blob_id))
+        if data is None:
+            raise FileProblem("it is no longer stored; please send it again")
+        if len(data) > limit:
+            raise FileProblem(f"it is larger than the limit of {limit:,} bytes")
+        if not data:
+            raise FileProblem("it is empty")
+        return data
+
+    async def _save(self, path: str, data: bytes) -> str | None:
+        """A full disk need not keep the model from seeing the file."""
+        try:
+            return await in_own_thread(lambda: keep(Folders(self._run.workspace.resolve()), path, data))
+        except (OSError, FileProblem):
+            return None
+
+    async def _image(self, path: str | None, data: bytes) -> Received:
+        shrunk = await self._apart.call(READ_SECONDS, images.shrink, data)
+        blob_id = await patiently(lambda: save_blob(self._store, self._run.scope_id, shrunk))
+        return Received(f"[Attached image, {_whereabouts(path)}]", image=blob_id)
+
+    async def _document(self, name: str, path: str | None, data: bytes) -> Received:
+        document = await self._apart.call(READ_SECONDS, as_document, name, data)
+        # Hidden before the cut, which could leave half a secret that nothing would recognise.
+        text = self._run.runtime.redact(document.text)
+        excerpt = text[: self._most_chars]
+        notes = [guess_warning(document.guessed_encoding)] if document.guessed_encoding else []
+        if len(excerpt) < len(text):
+            excerpt = excerpt[: excerpt.rfind("\n", len(excerpt) // 2) + 1 or None]
+            # Saved as text, so that a long PDF is not parsed again for each page.
+            whole = await self._save(f"{path}.txt", text.encode()) if path and document.converted else path
+            line = excerpt.count("\n") + 1
+            onward = f' Go on with read_file(path="{whole}", start={line}), or search_files.' if whole else ""
+            notes.append(f"[That is only {len(excerpt):,} of its {len(text):,} characters.{onward}]")
+        return Received("\n".join([f"[Attached file {name}, {_whereabouts(path)}]", quoted(excerpt), *notes]))
+
+
+def _whereabouts(path: str | None) -> str:
+    return f"saved as {path}" if path else "which could not be saved in the workspace"

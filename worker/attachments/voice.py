@@ -1,0 +1,62 @@
+"""Speech as text, from an OpenAI-compatible `/audio/transcriptions`."""
+
+from pathlib import PurePath
+
+from loopline_core.documents import UnreadableDocument
+from loopline_core.records import well_formed
+from loopline_core.settings import Settings
+
+SECONDS = 60
+DEFAULT_MODEL = "whisper-1"
+OPENAI_URL = "https://api.openai.com/v1"
+# Servers tell the format by the name's ending, which platforms often leave off.
+_ENDINGS = {
+    "audio/ogg": ".ogg",
+    "audio/opus": ".ogg",
+    "audio/mpeg": ".mp3",
+    "audio/mp4": ".m4a",
+    "audio/x-m4a": ".m4a",
+    "audio/webm": ".webm",
+    "audio/wav": ".wav",
+    "audio/x-wav": ".wav",
+    "audio/flac": ".flac",
+}
+_HINTS = {401: "LOOPLINE_TRANSCRIPTION_API_KEY", 404: "LOOPLINE_TRANSCRIPTION_URL and _MODEL"}
+
+
+def is_audio(name: str, media_type: str) -> bool:
+    return media_type.startswith("audio/") or name.lower().endswith((".oga", ".ogg", ".mp3", ".m4a", ".wav"))
+
+
+async def transcribe(settings: Settings, name: str, media_type: str, data: bytes) -> str:
+    if not (settings.transcription_model or settings.transcription_url):
+        raise UnreadableDocument("transcription is not set up (LOOPLINE_TRANSCRIPTION_MODEL), so please type")
+    import aiohttp
+
+    root = settings.transcription_url or settings.openai_base_url or OPENAI_URL
+    # The planner's key goes to no server but the planner's.
+    key = settings.transcription_api_key or (None if settings.transcription_url else settings.openai_api_key)
+    ending = _ENDINGS.get(media_type.partition(";")[0]) or PurePath(name).suffix
+    form = aiohttp.FormData({"model": settings.transcription_model or DEFAULT_MODEL})
+    form.add_field("file", data, filename=f"audio{ending}")
+    try:
+        async with (
+            aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(SECONDS), trust_env=True) as session,
+            session.post(
+                f"{root.rstrip('/')}/audio/transcriptions",
+                data=form,
+                headers={"Authorization": f"Bearer {key.get_secret_value()}"} if key else {},
+                raise_for_status=True,
+            ) as response,
+        ):
+            words: str = (await response.json(content_type=None))["text"].strip()
+    except aiohttp.ClientResponseError as error:
+        hint = f"; check {_HINTS[error.status]}" if error.status in _HINTS else ""
+        raise UnreadableDocument(f"the transcription server answered HTTP {error.status}{hint}") from None
+    except (aiohttp.ClientError, TimeoutError):
+        raise UnreadableDocument("the transcription server did not answer") from None
+    except (ValueError, LookupError, TypeError, AttributeError):
+        raise UnreadableDocument("the transcription server's answer held no text") from None
+    if not words:
+        raise UnreadableDocument("no speech was heard in it")
+    return well_formed(words)
