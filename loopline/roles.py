@@ -15,7 +15,7 @@ import uvloop
 from loopline.supervisor import CLOSING_SECONDS
 from loopline_core.logs import configure_logs
 from loopline_core.settings import Settings, load_settings
-from loopline_core.store import StoreUnavailable, open_store
+from loopline_core.store import Store, StoreUnavailable, open_store
 from loopline_core.store.durability import durability_warnings
 from loopline_core.store.embedded import running_store, store_folder
 
@@ -49,9 +49,13 @@ def run_role(serve: Callable[[Settings, asyncio.Event], Awaitable[None]], lifeli
 async def describe_store(settings: Settings) -> None:
     """Log where the embedded store is, or how an outside one may lose data."""
     async with open_store(settings) as store:
-        if not settings.redis_url:
-            log.info("store_embedded", folder=str(store_folder(settings)))
-            return
+        await warn_unless_durable(store)
+    if not settings.redis_url:
+        log.info("store_embedded", folder=str(store_folder(settings)))
+
+
+async def warn_unless_durable(store: Store) -> None:
+    if store.settings.redis_url:
         with suppress(StoreUnavailable):
             for warning in await durability_warnings(store):
                 log.warning("store_not_durable", advice=warning)

@@ -63,7 +63,8 @@ class Child:
         now = time.monotonic()
         self.quick_deaths = self.quick_deaths + 1 if now - self._started_at < STEADY_SECONDS else 0
         # A role that was killed comes back at once; one that keeps failing, ever more slowly.
-        self._start_at = now + (0 if status < 0 else min(0.25 * (2**self.quick_deaths - 2), LONGEST_PAUSE))
+        setbacks = 0 if status == -signal.SIGKILL else min(self.quick_deaths, 10)
+        self._start_at = now + min(0.25 * (2**setbacks - 2), LONGEST_PAUSE)
         return status
 
     def terminate(self) -> None:
@@ -130,7 +131,7 @@ def _log(level: str, event: str, **fields: object) -> None:
 def _main(plan_json: str) -> int:
     plan = json.loads(plan_json)
     status = supervise(plan["roles"], plan["grace"])
-    if plan["store"]:
+    if "store" in plan:
         os.close(plan["membership"])
         give_up = time.monotonic() + CLOSING_SECONDS
         while keeper.is_winding_down(Path(plan["store"])) and time.monotonic() < give_up:

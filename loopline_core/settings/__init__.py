@@ -1,15 +1,9 @@
 """Settings, from the environment, then `.env`, then `loopline.toml`. Each area has a module."""
 
-from pydantic_settings import (
-    BaseSettings,
-    PydanticBaseSettingsSource,
-    SettingsConfigDict,
-    TomlConfigSettingsSource,
-)
-
 from loopline_core.settings.core import CoreSettings
 from loopline_core.settings.http import HttpSettings
 from loopline_core.settings.knowledge import KnowledgeSettings
+from loopline_core.settings.loading import load
 from loopline_core.settings.mcp import McpSettings
 from loopline_core.settings.memory import MemorySettings
 from loopline_core.settings.models import ModelSettings
@@ -36,26 +30,6 @@ class Settings(
     """Checked values. Building one reads nothing: `load_settings` does."""
 
 
-class _Sources(BaseSettings, Settings):
-    model_config = SettingsConfigDict(
-        env_prefix="LOOPLINE_",
-        env_file=".env",
-        toml_file="loopline.toml",
-        env_ignore_empty=True,
-        extra="ignore",
-    )
-
-    @classmethod
-    def settings_customise_sources(
-        cls,
-        settings_cls: type[BaseSettings],
-        init_settings: PydanticBaseSettingsSource,
-        env_settings: PydanticBaseSettingsSource,
-        dotenv_settings: PydanticBaseSettingsSource,
-        file_secret_settings: PydanticBaseSettingsSource,
-    ) -> tuple[PydanticBaseSettingsSource, ...]:
-        return init_settings, env_settings, dotenv_settings, TomlConfigSettingsSource(settings_cls)
-
-
 def load_settings() -> Settings:
-    return _Sources()
+    """Raises `SettingsError` for anything that is wrong, misspelt or misplaced."""
+    return load(Settings)

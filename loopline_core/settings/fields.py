@@ -1,9 +1,19 @@
 """Field types that the areas share."""
 
+import json
 import re
+from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationInfo,
+    field_validator,
+)
 from pydantic_settings import NoDecode
 
 
@@ -14,7 +24,26 @@ class SettingsError(Exception):
 class Area(BaseModel):
     """A field `run_timeout` is `LOOPLINE_RUN_TIMEOUT` in the environment and `run_timeout` in TOML."""
 
-    model_config = ConfigDict(frozen=True, defer_build=True, extra="forbid")
+    model_config = ConfigDict(frozen=True, defer_build=True, extra="forbid", allow_inf_nan=False)
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _refuse_doubtful_numbers(cls, value: object, info: ValidationInfo) -> object:
+        kind = cls.model_fields[info.field_name or ""].annotation
+        if kind in (int, float, int | None, float | None) and isinstance(value, bool):
+            raise ValueError("write a number, not true or false")
+        if kind in (int, int | None) and isinstance(value, str) and re.fullmatch(r"\d+\.\d{3}", value):
+            raise ValueError("write a whole number, with no separator")
+        return value
+
+    @field_validator("*")
+    @classmethod
+    def _expand_home(cls, value: object) -> object:
+        """No shell reads the settings files."""
+        try:
+            return value.expanduser() if isinstance(value, Path) else value
+        except RuntimeError:
+            raise ValueError("that home folder is unknown; write the whole path") from None
 
 
 def unprefixed(name: str, default: Any = None, **constraints: Any) -> Any:
@@ -23,15 +52,30 @@ def unprefixed(name: str, default: Any = None, **constraints: Any) -> Any:
 
 
 def _split(value: object) -> object:
-    return [item.strip() for item in value.split(",") if item.strip()] if isinstance(value, str) else value
+    if not isinstance(value, str):
+        return value
+    if value.startswith("[") and value.endswith("]"):
+        try:
+            return json.loads(value)
+        except ValueError:
+            raise ValueError("write a list as a,b,c with no brackets") from None
+    return [item.strip() for item in re.split("[,\n]", value) if item.strip()]
+
+
+def _check_names(names: tuple[str, ...]) -> tuple[str, ...]:
+    for name in names:
+        if not re.fullmatch(r"[\w.*?\[\]!-]+", name, re.ASCII):
+            raise ValueError(f"{name!r} is not a name; put commas between names")
+    return names
 
 
 def _check_people(patterns: tuple[str, ...]) -> tuple[str, ...]:
     for pattern in patterns:
-        if not re.fullmatch(r"\*|telegram:(\*|\d+)|(slack|http|terminal):[^\s;]+", pattern):
+        if not re.fullmatch(r"\*|telegram:(\*|[0-9]+)|(slack|http|terminal):[^\s;,，]+", pattern):
             raise ValueError(f"{pattern!r} is not an id; write telegram:123, slack:U123, telegram:* or *")
     return patterns
 
 
 CommaList = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_split)]
 People = Annotated[CommaList, AfterValidator(_check_people)]
+Names = Annotated[CommaList, AfterValidator(_check_names)]

@@ -1,0 +1,155 @@
+"""The terminal itself. Replies go to standard output; progress, cards and questions to standard error."""
+
+import sys
+import termios
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from typing import TYPE_CHECKING
+
+from rich.console import Console, Group, RenderableType
+from rich.live import Live
+from rich.spinner import Spinner
+
+from bot.terminal import drawing
+from loopline_core.approvals import Approval, Choice
+from loopline_core.events import LiveEvent
+
+if TYPE_CHECKING:
+    from prompt_toolkit import PromptSession
+
+# Enough to fill a screen. Drawing all of a long answer at each refresh would cost ever more.
+PREVIEW_CHARS = 12_000
+
+
+class Screen:
+    def __init__(self) -> None:
+        self.out = Console(highlight=False)
+        self.aside = Console(stderr=True, highlight=False)
+        self.can_ask = sys.stdin is not None and sys.stdin.isatty() and sys.stderr.isatty()
+        self.shows_tools = sys.stderr.isatty()
+        self._prompts: dict[str, PromptSession[str]] = {}
+        self._live: Live | None = None
+        self._spinner = Spinner("dots", style="dim")
+        self._preview = ""
+
+    @contextmanager
+    def working(self, status: str) -> Iterator[None]:
+        """Show a spinner and the streaming answer during the block, and leave no trace of them."""
+        self.set_status(status)
+        self._preview = ""
+        if not self.aside.is_interactive:
+            yield
+            return
+        live = Live(console=self.aside, transient=True, redirect_stdout=False, get_renderable=self._progress)
+        self._live = live
+        try:
+            with live:
+                live.refresh()
+                yield
+        finally:
+            self._live = None
+
+    def set_status(self, status: str) -> None:
+        self._spinner.update(text=drawing.one_line(status))
+
+    def follow(self, event: LiveEvent) -> None:
+        data = event.data
+        if event.parent_run_id:
+            self.set_status(f"{event.label or 'working'}: {data.get('tool', 'thinking')}")
+        elif event.type == "delta" and data["offset"] == len(self._preview):
+            self._preview += data["text"]
+        elif event.type == "status":
+            self._preview = ""
+            self.set_status(data["state"])
+        elif event.type == "plan":
+            self._preview = ""
+            if data["text"].strip():
+                self._trace(drawing.markdown(data["text"]))
+        elif event.type == "tool_call":
+            self.set_status(f"running {data['tool']}")
+            self._trace(drawing.one_line(f"  > {data['tool']} {data['arguments']}"))
+        elif event.type == "tool_result" and data["status"] != "denied":
+            self._trace(drawing.one_line(f"  < {data['status']}: {data['text']}"))
+
+    async def reply(self, text: str, *, is_markdown: bool) -> None:
+        self._preview = ""
+        async with self._cleared():
+            if self.out.is_terminal:
+                self.out.print(drawing.markdown(text) if is_markdown else drawing.literal(text))
+            else:
+                print(drawing.harmless(text), flush=True)
+
+    async def note(self, text: str, style: str = "dim") -> None:
+        async with self._cleared():
+            self.aside.print(drawing.literal(text, style), soft_wrap=not self.aside.is_terminal)
+
+    async def read_message(self) -> str:
+        """Raises `EOFError` for Ctrl-D and `Interrupted` for Ctrl-C."""
+        return await self._prompt("message").prompt_async([("bold ansicyan", "you> ")], handle_sigint=False)
+
+    async def choose(self, approval: Approval) -> Choice | None:
+        """Show a card and ask. None leaves it waiting."""
+        self.aside.print(drawing.card(approval))
+        answers: dict[str, Choice | None] = {"yes": "approve", "no": "deny"}
+        if "always" in approval.choices:
+            answers["always"] = "always"
+        answers["later"] = None
+        question = "Approve? " + ", ".join(f"[{word[0]}]{word[1:]}" for word in answers) + ": "
+        prompt = self._prompt("card")
+        while True:
+            _drop_typed_ahead(prompt)
+            try:
+                typed = (await prompt.prompt_async(question, handle_sigint=False)).strip().lower()
+            except (EOFError, Interrupted):
+                return None
+            for word, choice in answers.items():
+                if typed in (word, word[0]):
+                    return choice
+
+    def _progress(self) -> RenderableType:
+        text = self._preview[-PREVIEW_CHARS:]
+        return Group(drawing.Tail(drawing.markdown(text)), self._spinner) if text else self._spinner
+
+    def _trace(self, line: RenderableType) -> None:
+        if self.shows_tools and not self._is_prompting():
+            self.aside.print(line, no_wrap=getattr(line, "no_wrap", None), overflow="ellipsis")
+
+    def _is_prompting(self) -> bool:
+        return any(prompt.app.is_running for prompt in self._prompts.values())
+
+    @asynccontextmanager
+    async def _cleared(self) -> AsyncIterator[None]:
+        """Take the prompt or the spinner off the screen during the block."""
+        if self._is_prompting():
+            from prompt_toolkit.application import in_terminal
+
+            async with in_terminal():
+                yield
+        elif live := self._live:
+            live.stop()
+            yield
+            live.start()
+        else:
+            yield
+
+    def _prompt(self, kind: str) -> "PromptSession[str]":
+        # Imported here, since `ask` seldom needs it.
+        from prompt_toolkit import PromptSession
+        from prompt_toolkit.output import create_output
+
+        if kind not in self._prompts:
+            output = create_output(sys.stderr)
+            self._prompts[kind] = PromptSession(output=output, interrupt_exception=Interrupted)
+        return self._prompts[kind]
+
+
+class Interrupted(Exception):
+    """Ctrl-C at a prompt."""
+
+
+def _drop_typed_ahead(prompt: "PromptSession[str]") -> None:
+    """What was typed before a card was shown is no answer to it."""
+    from prompt_toolkit.input.typeahead import clear_typeahead
+
+    termios.tcflush(sys.stdin, termios.TCIFLUSH)
+    clear_typeahead(prompt.input)

@@ -1,0 +1,135 @@
+"""One person at one terminal: sending their messages, waiting for the work, and offering its cards."""
+
+import asyncio
+import getpass
+import os
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from itertools import count
+from urllib.parse import quote
+
+from bot.intake import Intake, Receipt
+from bot.service import serve_channels
+from bot.terminal.channel import TerminalChannel
+from bot.terminal.screen import Screen
+from loopline_core.approvals import Approval, Choice, Press
+from loopline_core.messages import Route, RuntimeMessage, Sender
+from loopline_core.records import new_id
+from loopline_core.store import Store, approvals, patiently, presence, runs
+from loopline_core.tasks import in_background
+
+LOOK_SECONDS = 0.1
+
+
+class Terminal:
+    def __init__(self, store: Store, screen: Screen, session_id: str) -> None:
+        self.store = store
+        self.screen = screen
+        self.session_id = session_id
+        self.channel = TerminalChannel(store, screen, session_id)
+        self.intake = Intake(store, [self.channel])
+        self.sender = local_user()
+        self.left_waiting: set[str] = set()
+        """The cards that are not to be offered again for now."""
+
+    def message(self, text: str) -> RuntimeMessage:
+        session_id = self.session_id
+        return RuntimeMessage(
+            channel="terminal",
+            session_id=session_id,
+            user_scope_id=self.sender.id,
+            sender=self.sender,
+            text=text,
+            route=Route(channel="terminal", session_id=session_id, line=session_id, chat=session_id),
+            dedup_key=f"terminal:{new_id()}",
+            joins=False,
+        )
+
+    async def send(self, message: RuntimeMessage) -> Receipt:
+        return await patiently(lambda: self.intake.receive(message))
+
+    async def settle(self) -> None:
+        """Wait until the work is done and shown, or waits on cards that the person has left for later."""
+        while card := await self.next_card():
+            choice = await self.screen.choose(card) if self.screen.can_ask else await self._deny_unseen(card)
+            if choice is None:
+                self.left_waiting.add(card.request.id)
+            else:
+                await self.press(card, choice)
+
+    async def next_card(self) -> Approval | None:
+        """Wait until nothing more happens by itself. Returns a card that is to be offered, if any."""
+        with self.screen.working("waiting for a worker"):
+            pause = LOOK_SECONDS
+            while (cards := await patiently(self._cards_when_still)) is None:
+                try:
+                    await asyncio.wait_for(self.channel.stirred.wait(), pause)
+                    # The delivery is recorded a moment after it is shown.
+                    pause = LOOK_SECONDS / 10
+                except TimeoutError:
+                    pause = LOOK_SECONDS
+                self.channel.stirred.clear()
+        return next((card for card in cards if card.request.id not in self.left_waiting), None)
+
+    async def press(self, card: Approval, choice: Choice) -> None:
+        press = Press(approval_id=card.request.id, choice=choice, sender=self.sender, chat=self.session_id)
+        result = await patiently(lambda: self.intake.press(press))
+        if result.verdict in ("not_allowed", "unknown"):
+            self.left_waiting.add(card.request.id)
+            await self.screen.note(result.text)
+
+    async def waiting_cards(self) -> list[Approval]:
+        return await approvals.waiting_in(self.store, self.session_id)
+
+    async def _deny_unseen(self, card: Approval) -> Choice:
+        await self.screen.note(
+            f"Denied {card.request.tool}: it needs approval, and there is no terminal to ask on. "
+            "LOOPLINE_ALLOW_TOOLS lets a tool run without asking."
+        )
+        return "deny"
+
+    async def _cards_when_still(self) -> list[Approval] | None:
+        # Read in the order in which work moves, so that none slips between two looks.
+        if await runs.inbox_depth(self.store, self.session_id):
+            return None
+        open_runs = await runs.open_runs(self.store, self.session_id)
+        cards = await self.waiting_cards()
+        asking = {card.request.run_id for card in cards}
+        for run in open_runs:
+            ours = run.request.session_id == self.session_id
+            if ours and not (run.status == "waiting" and run.id in asking):
+                return None
+        return None if await presence.has_unsent(self.store, self.session_id) else cards
+
+
+@asynccontextmanager
+async def open_terminal(store: Store, screen: Screen, *, lasting: bool) -> AsyncIterator[Terminal]:
+    """A `lasting` session is the same one at each opening. Terminals that are open at once get one each."""
+    async with AsyncExitStack() as exits:
+        user_id = local_user().id
+        session_id = await _vacant_session(store, exits) if lasting else f"{user_id}/ask-{new_id()}"
+        terminal = Terminal(store, screen, session_id)
+        if not screen.can_ask:
+            # Someone left these for later, and a script is not to deny them in their place.
+            terminal.left_waiting = {card.request.id for card in await terminal.waiting_cards()}
+        await exits.enter_async_context(in_background(serve_channels(terminal.intake, asyncio.Event())))
+        await terminal.channel.listening.wait()
+        yield terminal
+
+
+def local_user() -> Sender:
+    name = str(os.getuid())
+    with suppress(KeyError, OSError):
+        name = getpass.getuser()
+    return Sender(id=f"terminal:{quote(name, safe='')}", name=name)
+
+
+async def _vacant_session(store: Store, exits: AsyncExitStack) -> str:
+    user_id = session_id = local_user().id
+    for number in count(2):
+        async with AsyncExitStack() as attempt:
+            if await attempt.enter_async_context(presence.attending(store, session_id)):
+                exits.push_async_exit(attempt.pop_all())
+                break
+        session_id = f"{user_id}/{number}"
+    return session_id

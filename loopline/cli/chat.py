@@ -1,0 +1,9 @@
+from argparse import Namespace
+
+from bot.terminal.talking import chat
+from loopline.terminal import run_terminal
+from loopline_core.settings import load_settings
+
+
+def run(arguments: Namespace) -> int | None:
+    return run_terminal(load_settings(), chat, lasting=True)

@@ -1,0 +1,97 @@
+import asyncio
+import json
+import os
+import stat
+import sys
+import time
+from argparse import Namespace
+from io import FileIO
+from typing import NoReturn
+
+from bot.service import configured_channels
+from loopline import supervisor
+from loopline.joining import lock_path
+from loopline.roles import describe_store
+from loopline_core.file_locks import try_lock
+from loopline_core.logs import configure_logs
+from loopline_core.settings import Settings, load_settings
+from loopline_core.settings.fields import SettingsError
+from loopline_core.store import Store
+from loopline_core.store.embedded import hold_store, store_folder
+
+
+def run(arguments: Namespace) -> int | None:
+    settings = load_settings()
+    if not (_has_model(settings) or _has_channel(settings)):
+        return _welcome(arguments)
+    if not _has_model(settings):
+        raise SettingsError(
+            "A channel is set but no model: set OPENAI_API_KEY, OPENAI_BASE_URL or LOOPLINE_LOCAL_MODEL, "
+            "with LOOPLINE_MODEL, or run `loopline setup`."
+        )
+    if _has_channel(settings):
+        _become_supervisor(settings, ["bot", "worker"])
+    if not _has_input():
+        print(
+            "No channel is set and there is no terminal: serving `loopline ask` and `chat`.", file=sys.stderr
+        )
+        _become_supervisor(settings, ["worker"])
+    from loopline.cli import chat
+
+    return chat.run(arguments)
+
+
+def _welcome(arguments: Namespace) -> int | None:
+    if sys.stdin.isatty() and sys.stdout.isatty():
+        from loopline.setup import set_up
+
+        if set_up():
+            return run(arguments)
+    from loopline.cli import demo
+
+    return demo.run(arguments)
+
+
+def _has_model(settings: Settings) -> bool:
+    return any([settings.model, settings.local_model, settings.openai_base_url, settings.openai_api_key])
+
+
+def _has_channel(settings: Settings) -> bool:
+    # The usual ones are looked for by name, since opening them imports their libraries.
+    usual = settings.telegram_bot_token or settings.slack_bot_token or settings.http_port
+    return bool(usual or configured_channels(Store(settings)))
+
+
+def _has_input() -> bool:
+    """A terminal, a pipe or a file. A service has /dev/null."""
+    return sys.stdin is not None and (sys.stdin.isatty() or not stat.S_ISCHR(os.fstat(0).st_mode))
+
+
+def _become_supervisor(settings: Settings, roles: list[str]) -> NoReturn:
+    configure_logs(settings)
+    only_up = _claim_home(settings)
+    membership = None if settings.redis_url else asyncio.run(hold_store(settings))
+    asyncio.run(describe_store(settings))
+    for lock in filter(None, (only_up, membership)):
+        os.set_inheritable(lock.fileno(), True)
+    plan = {"roles": roles, "grace": settings.shutdown_grace}
+    if membership:
+        plan |= {"store": str(store_folder(settings)), "membership": membership.fileno()}
+    sys.stdout.flush()
+    # The last two words are there for whoever reads `ps`.
+    os.execv(sys.executable, [sys.executable, "-P", supervisor.__file__, json.dumps(plan), "loopline", "up"])
+
+
+def _claim_home(settings: Settings) -> FileIO:
+    path = lock_path(settings, "up")
+    # A `chat` that looks whether `up` is running holds the lock for an instant.
+    for _ in range(10):
+        if lock := try_lock(path):
+            lock.truncate(0)
+            lock.write(b"%d" % os.getpid())
+            return lock
+        time.sleep(0.02)
+    raise SettingsError(
+        f"`loopline up` is already running on {settings.home} (process {path.read_text()}): "
+        "stop it, or give this one another LOOPLINE_HOME."
+    )

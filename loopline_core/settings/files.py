@@ -1,0 +1,100 @@
+"""Reading `.env` and `loopline.toml` as editors save them. Errors give a line's number, never its value."""
+
+import codecs
+import io
+import os
+import re
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from dotenv.parser import Binding, parse_stream
+
+from loopline_core.settings.fields import SettingsError
+
+ENV_FILE = Path(".env")
+TOML_FILE = Path("loopline.toml")
+
+# UTF-32's little-endian mark starts with UTF-16's, so it is tried before it.
+MARKED_ENCODINGS = {
+    codecs.BOM_UTF32_LE: "utf-32",
+    codecs.BOM_UTF32_BE: "utf-32",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+}
+ZERO_WIDTH = "\ufeff\u200b\u200e\u200f\u2060"
+BLANKS = f" \t\n\xa0\u202f\u3000{ZERO_WIDTH}"
+CURLY_QUOTES = tuple("“”‘’„«»`")
+REFERENCE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
+
+
+class Variable(NamedTuple):
+    value: str
+    line: int
+
+
+def read_text(path: Path) -> str:
+    """The text with plain line ends; empty if there is no such file."""
+    try:
+        data = path.read_bytes()
+    except (FileNotFoundError, IsADirectoryError):
+        # A folder named .env is someone's virtual environment.
+        return ""
+    except OSError as error:
+        raise SettingsError(f"{path} cannot be read ({error.strerror}): fix its permissions.") from None
+    marked = (name for mark, name in MARKED_ENCODINGS.items() if data.startswith(mark))
+    text = data.decode(next(marked, "utf-8"), errors="replace")
+    text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n").removesuffix("\x1a")
+    if damage := re.search("[\0\ufffd]", text):
+        line = text.count("\n", 0, damage.start()) + 1
+        raise SettingsError(f"{path}, line {line}, is not UTF-8: save the file as UTF-8.")
+    return re.sub(f"(?m)^[{ZERO_WIDTH}]+", "", text)
+
+
+def read_env_file(path: Path = ENV_FILE) -> dict[str, Variable]:
+    """Each variable's last value, with `${NAME}` filled in unless it stands in single quotes."""
+    found: dict[str, Variable] = {}
+    for binding in parse_stream(io.StringIO(read_text(path))):
+        written = binding.original.string
+        line = binding.original.line + written[: len(written) - len(written.lstrip())].count("\n")
+        if binding.key is None and not binding.error:
+            continue
+        if binding.key is None or binding.value is None or not re.fullmatch(r"[\w.-]+", binding.key):
+            raise SettingsError(f"{path}, line {line}: write NAME=value, and close any quotes.")
+        known = {name: variable.value for name, variable in found.items()} | dict(os.environ)
+        found[binding.key] = Variable(_value(binding, known, f"{binding.key} in {path}, line {line}"), line)
+    return found
+
+
+def _value(binding: Binding, known: Mapping[str, str], where: str) -> str:
+    def fill_in(reference: re.Match[str]) -> str:
+        name, default = reference.groups()
+        if name not in known and default is None:
+            raise SettingsError(
+                f"{where}: ${{{name}}} is not set; set it, or put the value in single quotes."
+            )
+        return known.get(name) or default or ""
+
+    value = binding.value or ""
+    quote = binding.original.string.partition("=")[2].lstrip()[:1]
+    if quote in CURLY_QUOTES:
+        raise SettingsError(f'{where}: use straight quotes ("), or none.')
+    if quote == "=":
+        raise SettingsError(f"{where}: write one = only, or put the value in quotes.")
+    if quote not in ("'", '"') and any(value.endswith(mark) and value.count(mark) % 2 for mark in "'\""):
+        raise SettingsError(f"{where}: a quote is closed and never opened; add or remove one.")
+    if re.search(r"(?m)(\n|\s)(LOOPLINE|OPENAI|TELEGRAM|SLACK|REDIS)_\w+=", value):
+        raise SettingsError(
+            f"{where}: its value runs into another setting; close quotes, one setting a line."
+        )
+    return value if quote == "'" else REFERENCE.sub(fill_in, value)
+
+
+def read_toml_file(path: Path = TOML_FILE) -> dict[str, Any]:
+    try:
+        return tomllib.loads(read_text(path))
+    except tomllib.TOMLDecodeError as error:
+        raise SettingsError(
+            f'{path} is not valid TOML: {error}. Write name = "text" in straight quotes, each name once.'
+        ) from None
