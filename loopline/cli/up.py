@@ -53,7 +53,7 @@ def _welcome(arguments: Namespace) -> int | None:
 
 
 def _has_model(settings: Settings) -> bool:
-    return any([settings.model, settings.local_model, settings.openai_base_url, settings.openai_api_key])
+    return any([settings.planner_model, settings.models, settings.openai_base_url, settings.openai_api_key])
 
 
 def _has_channel(settings: Settings) -> bool:

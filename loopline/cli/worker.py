@@ -1,10 +1,30 @@
+import asyncio
 from argparse import Namespace
 
+from loopline.local_model import with_local_model
 from loopline.roles import add_role_arguments, run_role
+from loopline_core.settings import Settings
 from worker.service import serve
 
 add_arguments = add_role_arguments
 
 
 def run(arguments: Namespace) -> None:
-    run_role(serve, arguments.lifeline)
+    run_role(_serve_with_local_model, arguments.lifeline)
+
+
+async def _serve_with_local_model(settings: Settings, stop: asyncio.Event) -> None:
+    async def give_up_on_stop() -> None:
+        """A model may take minutes to download and load."""
+        await stop.wait()
+        loading.reschedule(0)
+
+    try:
+        async with asyncio.timeout(None) as loading:
+            watcher = asyncio.create_task(give_up_on_stop())
+            async with with_local_model(settings) as served:
+                watcher.cancel()
+                await serve(served, stop)
+    except TimeoutError:
+        if not loading.expired():
+            raise

@@ -1,0 +1,19 @@
+FROM python:3.11-slim AS build
+WORKDIR /src
+COPY . .
+RUN python -m venv /opt/loopline \
+    && /opt/loopline/bin/pip install --no-cache-dir --constraint constraints.txt .
+
+FROM python:3.11-slim
+# bubblewrap is the shell's sandbox, where the container may create namespaces. tini reaps what tools leave.
+RUN apt-get update \
+    && apt-get install --yes --no-install-recommends bubblewrap tini \
+    && rm -rf /var/lib/apt/lists/* \
+    && useradd --create-home --uid 10001 loopline \
+    && install --directory --owner loopline --group loopline --mode 700 /data /data/workspaces
+COPY --from=build /opt/loopline /opt/loopline
+ENV PATH=/opt/loopline/bin:$PATH LOOPLINE_HOME=/data PYTHONUNBUFFERED=1
+USER 10001
+WORKDIR /home/loopline
+ENTRYPOINT ["tini", "--", "loopline"]
+CMD ["up"]

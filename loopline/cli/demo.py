@@ -1,0 +1,13 @@
+from argparse import Namespace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from loopline.demo.play import play
+from loopline.terminal import run_quietly
+from loopline_core.settings import Settings
+
+
+def run(arguments: Namespace) -> int | None:
+    with TemporaryDirectory(prefix="loopline-demo-") as folder:
+        settings = Settings(home=Path(folder))
+        return run_quietly(settings, play(settings))

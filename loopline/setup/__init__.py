@@ -1,0 +1,32 @@
+"""`loopline setup`: a few questions, each checked as it is answered, and then `.env`."""
+
+import os
+
+from loopline.setup.channels import ask_slack, ask_telegram
+from loopline.setup.env_file import update_env_file
+from loopline.setup.models import ask_model
+from loopline.setup.questions import say
+from loopline_core.settings import load_settings
+from loopline_core.settings.fields import SettingsError
+from loopline_core.settings.files import ENV_FILE
+
+
+def set_up() -> bool:
+    """Returns False if the person chose the demo instead. Nothing is written before the last answer."""
+    settings = load_settings()
+    try:
+        answers = ask_model(settings)
+        if answers is None:
+            return False
+        answers |= ask_telegram(settings)
+        answers |= ask_slack(settings)
+    except EOFError:
+        raise SettingsError(
+            "The input ended and nothing was written: run `loopline setup` in a terminal."
+        ) from None
+    update_env_file(ENV_FILE, answers)
+    say(f"\nWrote {ENV_FILE.absolute()}, which no other user can read.", "bold")
+    for name, value in answers.items():
+        if os.environ.get(name) not in (None, "", value):
+            say(f"{name} is also set in your environment, which comes before .env: unset it there.", "yellow")
+    return True
