@@ -34,7 +34,12 @@ def redis_server(shared_redis):
 @pytest.fixture
 def make_settings(redis_server, tmp_path):
     """Settings in which telegram:1 is the owner and every other Telegram user is allowed."""
-    defaults = {"redis_url": redis_server.url, "home": tmp_path / "home", "owners": OWNER}
+    defaults = {
+        "redis_url": redis_server.url,
+        "home": tmp_path / "home",
+        "owners": OWNER,
+        "learn_facts": False,
+    }
     return lambda **changes: Settings(**{**defaults, "allowed_users": "telegram:*", **changes})
 
 

@@ -11,6 +11,7 @@ import structlog
 from loopline_core.logs import configure_logs
 from loopline_core.settings import load_settings
 from loopline_core.store import patiently, timers, turns
+from loopline_core.store.transcript_cache import TranscriptCache
 from worker.run import Run
 from worker.runner import Runner
 from worker.runtime import Runtime, open_runtime
@@ -25,11 +26,12 @@ class Jobs:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
         self._runners: set[Runner] = set()
+        self._transcripts = TranscriptCache()
         self._draining = False
 
     async def advance(self, session_id: str) -> None:
         """Take the session's next turn."""
-        turn = await turns.claim(self._runtime.store, session_id)
+        turn = await turns.claim(self._runtime.store, session_id, self._transcripts)
         if turn is None:
             return
         runner = Runner(Run(self._runtime, turn))

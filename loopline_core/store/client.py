@@ -37,17 +37,20 @@ class Store:
         self.connect = connect or _connector(settings)
         self.retention_ms = int(settings.retention_days * 86_400_000)
         self.lease_ms = int(settings.lease_seconds * 1000)
-        self._pipe = Pipe(self.connect)
+        connection = self.connect()
+        self.database = connection.db
+        self._pipe = Pipe(connection)
 
     async def call(self, *command: str | bytes | int | float, binary: bool = False) -> Any:
-        give_up = time.monotonic() + RETRY_SECONDS
+        give_up, pause = time.monotonic() + RETRY_SECONDS, 0.02
         while True:
             try:
                 return await self._pipe.call(command, binary=binary)
             except StoreUnavailable:
                 if time.monotonic() >= give_up:
                     raise
-                await asyncio.sleep(0.1)
+                await asyncio.sleep(pause)
+                pause = min(pause * 2, 0.25)
 
     async def run(self, script: Script, /, *, binary: bool = False, **args: object) -> Any:
         """Run a script. An argument that is None is absent there."""

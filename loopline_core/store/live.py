@@ -18,13 +18,13 @@ QUIET_SECONDS = 30
 
 
 def publish(store: Store, event: LiveEvent) -> None:
-    store.send(("PUBLISH", Key.EVENTS + event.route.topic, event.dump()))
+    store.send(("PUBLISH", _channel(store, event.route.topic), event.dump()))
 
 
 @asynccontextmanager
 async def events(store: Store, pattern: str, on_event: Callable[[LiveEvent], None]) -> AsyncIterator[None]:
     """Hear the live events of the topics that match a glob, from the moment that this is entered."""
-    async with _subscription(store, Key.EVENTS + pattern, lambda data: on_event(LiveEvent.load(data))):
+    async with _subscription(store, _channel(store, pattern), lambda data: on_event(LiveEvent.load(data))):
         yield
 
 
@@ -33,6 +33,11 @@ async def cancellations(store: Store, on_cancel: Callable[[str, str], None]) -> 
     """Hear each cancelled run's id and outcome."""
     async with _subscription(store, Key.CANCELLED, lambda data: on_cancel(*data.split())):
         yield
+
+
+def _channel(store: Store, topic: str) -> str:
+    # A server's channels span its databases, which may belong to different bots.
+    return f"{Key.EVENTS}{store.database}:{topic}"
 
 
 @asynccontextmanager

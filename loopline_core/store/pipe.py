@@ -5,7 +5,7 @@ Callers queue instead of competing for a pool, so nobody is starved or refused a
 """
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from redis import exceptions
@@ -30,8 +30,8 @@ class _Request(NamedTuple):
 
 
 class Pipe:
-    def __init__(self, connect: Callable[[], AbstractConnection]) -> None:
-        self._connection = connect()
+    def __init__(self, connection: AbstractConnection) -> None:
+        self._connection = connection
         self._queue: list[_Request] = []
         self._sender: asyncio.Task[None] | None = None
 

@@ -7,7 +7,7 @@ from loopline_core.store.client import Store, patiently
 from loopline_core.store.keys import BACKGROUND_QUEUE, RUN_QUEUE
 from loopline_core.store.scripts import Script
 
-TAKE_JOBS = Script("take_jobs", when_full=True)
+TAKE_JOBS = Script("take_jobs")
 SWEEP = Script("sweep")
 
 SWEEPS_PER_LEASE = 10

@@ -6,7 +6,7 @@ from typing import Literal
 
 from loopline_core.events import Outcome
 from loopline_core.messages import RuntimeMessage
-from loopline_core.records import Record
+from loopline_core.records import Record, new_id
 from loopline_core.store.client import Store
 from loopline_core.store.keys import Key
 from loopline_core.store.scripts import Write
@@ -86,7 +86,8 @@ def append_entry(conversation_id: str, entry: Entry) -> Write:
 
 def replace_transcript(conversation_id: str, entries: Sequence[Entry]) -> list[Write]:
     appends = (append_entry(conversation_id, entry) for entry in entries)
-    return [("DEL", Key.TRANSCRIPT + conversation_id), *appends]
+    new_edition = ("HSET", Key.SESSION + conversation_id.rpartition("#")[0], "rewritten", new_id())
+    return [("DEL", Key.TRANSCRIPT + conversation_id), new_edition, *appends]
 
 
 def open_child(message: RuntimeMessage) -> Write:

@@ -12,6 +12,7 @@ from loopline_core.store.keys import Key
 from loopline_core.store.leases import Lease, LeaseLost
 from loopline_core.store.runs import parse_preferences, parse_run
 from loopline_core.store.scripts import Script, Write
+from loopline_core.store.transcript_cache import TranscriptCache
 from loopline_core.transcript import Entry
 
 CLAIM = Script("claim")
@@ -35,8 +36,10 @@ class Joiner(NamedTuple):
 
 
 class Turn:
-    def __init__(self, store: Store, session_id: str, token: str, claimed: Sequence[Any]) -> None:
-        run, session, signals, always, joiners, transcript = claimed
+    def __init__(
+        self, store: Store, session_id: str, token: str, claimed: Sequence[Any], transcript: list[Entry]
+    ) -> None:
+        run, session, signals, always, joiners = claimed
         self._store = store
         self._session_id = session_id
         self._sequence = 0
@@ -45,7 +48,7 @@ class Turn:
         self.preferences = parse_preferences(pairs(session))
         self.always = grants_of(self.record.request.sender.id, always)
         self.joiners = self._parse_joiners(joiners)
-        self.transcript = [Entry.load(entry) for entry in transcript]
+        self.transcript = transcript
         self.closed_approvals = [name.split()[1] for name in signals[::2] if name.startswith("approval ")]
 
     async def checkpoint(
@@ -95,8 +98,20 @@ class Turn:
         ]
 
 
-async def claim(store: Store, session_id: str) -> Turn | None:
+async def claim(store: Store, session_id: str, cache: TranscriptCache | None = None) -> Turn | None:
     """Take the session's next turn, unless it has none or another worker holds it."""
-    token = new_id()
-    claimed = await patiently(lambda: store.run(CLAIM, session=session_id, token=token))
-    return Turn(store, session_id, token, claimed) if claimed else None
+    cache, token = cache or TranscriptCache(), new_id()
+    known = cache.take(session_id)
+    claimed = await patiently(
+        lambda: store.run(
+            CLAIM,
+            session=session_id,
+            token=token,
+            known_edition=known.edition,
+            known_entries=len(known.entries),
+        )
+    )
+    if not claimed:
+        return None
+    *facts, edition, new_entries = claimed
+    return Turn(store, session_id, token, facts, cache.extend(session_id, known, edition, new_entries))

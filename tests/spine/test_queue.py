@@ -16,6 +16,7 @@ from loopline_core.store import Store, open_store, runs, turns
 from loopline_core.store.keys import Key
 from loopline_core.store.leases import LeaseLost
 from loopline_core.store.timers import set_timer
+from loopline_core.store.transcript_cache import TranscriptCache
 from loopline_core.transcript import Entry
 from tests.support.scripted import call
 from tests.support.system import OWNER, RecordingChannel
@@ -323,3 +324,23 @@ async def test_a_store_of_a_newer_format_is_refused(make_settings, redis_server)
     with pytest.raises(SettingsError, match="format 99"):
         async with open_store(make_settings()):
             pass
+
+
+async def test_workers_that_cache_a_long_transcript_see_each_others_additions_and_rewrites(start):
+    system = await start(worker=False)
+    caches, expected = [TranscriptCache(), TranscriptCache()], []
+    for number in range(12):
+        await system.say("next")
+        turn = await turns.claim(system.store, OWNER, caches[number % 2])
+        assert turn.transcript == expected
+        conversation = turn.record.conversation
+        added = [Entry(role="user", text=f"{number}.{index}") for index in range(10)]
+        writes = [runs.append_entry(conversation, entry) for entry in added]
+        expected = [*expected, *added]
+        if number == 6:
+            expected[1] = Entry(role="note", text="shrunk")
+            writes = runs.replace_transcript(conversation, expected)
+        await turn.checkpoint({}, writes, then="end", progress=True, stopping=False)
+        if number == 9:
+            await system.say("/reset")
+            expected = []

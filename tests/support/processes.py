@@ -63,7 +63,12 @@ class Processes:
 
     def __init__(self, folder, **env):
         self.folder = folder
-        self.env = {**os.environ, "LOOPLINE_HOME": str(folder / "home"), **env}
+        self.env = {
+            **os.environ,
+            "LOOPLINE_HOME": str(folder / "home"),
+            "LOOPLINE_LEARN_FACTS": "false",
+            **env,
+        }
         self.started = []
 
     def start(self, program, *arguments, **env):

@@ -102,11 +102,14 @@ class System:
         channel = self.channel = channel if isinstance(channel, Channel) else channel(self.store)
         self.intake = Intake(self.store, [channel])
 
-        async def listeners():
-            return await self.store.call("PUBSUB", "NUMPAT") > before
+        listening, listen = asyncio.Event(), type(channel).listen
 
-        before = await self.store.call("PUBSUB", "NUMPAT") if not hasattr(self, "bot") else -1
-        self.bot = await self._start(lambda stop: serve_channels(self.intake, stop), listeners)
+        async def note_and_listen():
+            listening.set()
+            await listen(channel)
+
+        channel.listen = note_and_listen
+        self.bot = await self._start(lambda stop: serve_channels(self.intake, stop), listening.is_set)
         return self.bot
 
     async def _start(self, serve, is_ready):

@@ -1,5 +1,5 @@
 -- Take a session's lease and its next turn: the working run, a resumed one, or the oldest message.
--- args: session, token
+-- args: session, token, known_edition, known_entries
 local session, key = args.session, K.SESSION .. args.session
 local lease, run = unpack(call('HMGET', key, 'lease', 'run'))
 if lease and lease ~= args.token then return end
@@ -23,11 +23,13 @@ keep(key)
 call('ZADD', K.DUE, NOW + LEASE, session)
 
 local conversation, home = unpack(call('HMGET', K.RUN .. run, 'conversation', 'home'))
+local edition = conversation .. ' ' .. (call('HGET', key, 'rewritten') or '')
 return {
   call('HGETALL', K.RUN .. run),
   call('HGETALL', K.SESSION .. home),
   call('HGETALL', K.SIGNALS .. run),
   call('SMEMBERS', K.ALWAYS .. home),
   joiners(session, run),
-  call('LRANGE', K.TRANSCRIPT .. conversation, 0, -1),
+  edition,
+  call('LRANGE', K.TRANSCRIPT .. conversation, edition == args.known_edition and args.known_entries or 0, -1),
 }

@@ -2,7 +2,7 @@
 
 local RQ_QUEUE, RQ_JOB = 'rq:queue:', 'rq:job:'
 -- How long the sweeper lets a queued job be before it checks that the job is still there.
-local RECHECK = 3000
+local RECHECK = math.floor(LEASE * 0.6)
 
 local function enqueue(queue, func, func_args, at_front)
   local id = 'loopline-' .. call('INCR', K.JOB_COUNTER)

@@ -1,0 +1,51 @@
+"""Long transcripts that a worker has already parsed, so that a turn reads just the entries added since."""
+
+import time
+from collections import OrderedDict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from loopline_core.transcript import Entry
+
+FEWEST_ENTRIES = 20
+MOST_CHARS = 8_000_000
+# Also how long an erased conversation can linger in a worker's memory, unused.
+KEPT_SECONDS = 600
+
+
+class Known(NamedTuple):
+    edition: str = ""
+    """Names the conversation and its last rewrite. Within one edition, a transcript is append-only."""
+    entries: tuple[Entry, ...] = ()
+    chars: int = 0
+    used: float = 0
+
+
+class TranscriptCache:
+    def __init__(self) -> None:
+        self._sessions: OrderedDict[str, Known] = OrderedDict()
+        self._chars = 0
+
+    def take(self, session_id: str) -> Known:
+        self._trim()
+        known = self._sessions.pop(session_id, Known())
+        self._chars -= known.chars
+        return known
+
+    def extend(self, session_id: str, known: Known, edition: str, stored: Sequence[str]) -> list[Entry]:
+        """The whole transcript, given what `take` returned and the entries that the store sent."""
+        known = known if known.edition == edition else Known()
+        entries = (*known.entries, *map(Entry.load, stored))
+        if len(entries) >= FEWEST_ENTRIES:
+            self.take(session_id)
+            chars = known.chars + sum(map(len, stored))
+            self._sessions[session_id] = Known(edition, entries, chars, time.monotonic())
+            self._chars += chars
+        return list(entries)
+
+    def _trim(self) -> None:
+        while self._sessions:
+            oldest = next(iter(self._sessions.values()))
+            if self._chars <= MOST_CHARS and time.monotonic() - oldest.used < KEPT_SECONDS:
+                return
+            self._chars -= self._sessions.popitem(last=False)[1].chars
