@@ -6,7 +6,7 @@ from typing import Literal
 from platformdirs import user_data_path
 from pydantic import Field, SecretStr
 
-from loopline_core.settings.fields import Area, CommaList, People, unprefixed
+from loopline_core.settings.fields import Area, CommaList, Names, People, unprefixed
 
 NON_RETRIABLE = (
     "approval required",
@@ -28,7 +28,7 @@ class ToolRule(Area):
     approvers: People = ()
     self_approve: bool | None = None
     users: People = ()
-    channels: CommaList = ()
+    channels: Names = ()
     timeout: float | None = Field(None, gt=0)
 
 
@@ -55,9 +55,9 @@ class CoreSettings(Area):
     approval_ttl: float = Field(24 * 3600, gt=0)
 
     tools: CommaList = ()
-    allow_tools: CommaList = ()
-    ask_tools: CommaList = ()
-    deny_tools: CommaList = ()
+    allow_tools: Names = ()
+    ask_tools: Names = ()
+    deny_tools: Names = ()
     tool_rules: dict[str, ToolRule] = Field(default_factory=dict)
     tool_timeout: float = Field(120, gt=0)
 

@@ -24,14 +24,14 @@ def publish(store: Store, event: LiveEvent) -> None:
 @asynccontextmanager
 async def events(store: Store, pattern: str, on_event: Callable[[LiveEvent], None]) -> AsyncIterator[None]:
     """Hear the live events of the topics that match a glob, from the moment that this is entered."""
-    async with _subscription(store, _channel(store, pattern), lambda data: on_event(LiveEvent.load(data))):
+    async with subscription(store, _channel(store, pattern), lambda data: on_event(LiveEvent.load(data))):
         yield
 
 
 @asynccontextmanager
 async def cancellations(store: Store, on_cancel: Callable[[str, str], None]) -> AsyncIterator[None]:
     """Hear each cancelled run's id and outcome."""
-    async with _subscription(store, Key.CANCELLED, lambda data: on_cancel(*data.split())):
+    async with subscription(store, Key.CANCELLED, lambda data: on_cancel(*data.split())):
         yield
 
 
@@ -41,7 +41,7 @@ def _channel(store: Store, topic: str) -> str:
 
 
 @asynccontextmanager
-async def _subscription(store: Store, pattern: str, on_data: Callable[[str], None]) -> AsyncIterator[None]:
+async def subscription(store: Store, pattern: str, on_data: Callable[[str], None]) -> AsyncIterator[None]:
     tried = asyncio.Event()
     async with in_background(_listen(store, pattern, on_data, tried)):
         await tried.wait()

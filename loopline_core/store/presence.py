@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager
 
 from loopline_core.store.client import Store
 from loopline_core.store.keys import NAMESPACE, Key
-from loopline_core.store.live import _subscription
+from loopline_core.store.live import subscription
 
 PRESENT = f"{NAMESPACE}present:"
 
@@ -20,7 +20,7 @@ async def any_worker(store: Store) -> bool:
 @asynccontextmanager
 async def attending(store: Store, session_id: str) -> AsyncIterator[bool]:
     """Be present in a session during the block. Yields whether nobody else is."""
-    async with _subscription(store, PRESENT + session_id, lambda data: None):
+    async with subscription(store, PRESENT + session_id, lambda data: None):
         yield await store.call("PUBLISH", PRESENT + session_id, "") <= 1
 
 

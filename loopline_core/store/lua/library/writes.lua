@@ -26,13 +26,13 @@ function operations.enqueue_message(session, json, hold)
   keep(pending)
 end
 
+-- A time that has come is never put off, or a timer that is set often would never fire.
 function operations.set_timer(name, at)
-  local lease, job = unpack(call('HMGET', K.TIMER .. name, 'lease', 'job'))
-  if lease or job then
-    call('HSET', K.TIMER .. name, 'again', at)
-  else
-    call('ZADD', K.TIMERS, at, name)
-  end
+  local lease, job, again = unpack(call('HMGET', K.TIMER .. name, 'lease', 'job', 'again'))
+  local in_hand = lease or job
+  local current = in_hand and again or not in_hand and call('ZSCORE', K.TIMERS, name)
+  if current and tonumber(current) <= NOW then return end
+  if in_hand then call('HSET', K.TIMER .. name, 'again', at) else call('ZADD', K.TIMERS, at, name) end
 end
 
 -- A job in flight loses its lease with this, so it records nothing.
