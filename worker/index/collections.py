@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import asyncio
 import threading
+import time
 from collections import OrderedDict
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Self, TypeVar
 from weakref import WeakKeyDictionary
 
 import structlog
@@ -30,7 +31,9 @@ FORMAT = 1
 MOST_IN_MEMORY = 256
 # Up to this much text, the work costs less than handing it to a thread.
 TINY_CHARS = 8000
-QUERY_VECTORS_KEPT = 256
+QUERY_VECTORS_KEPT = 1024
+# Not for ever, since a server can put another model behind the same name.
+QUERY_VECTOR_SECONDS = 300
 
 
 class Collection:
@@ -42,9 +45,17 @@ class Collection:
         self._chars = 0
         self._cursor = ""
 
+    @property
+    def exists(self) -> bool:
+        """Whether it has a database, found out without making one."""
+        return self._database is not None or (self._path is not None and self._path.exists())
+
     async def cursor(self) -> str:
         """The cursor of the last change. It is empty when the collection must be filled from the start."""
         return await self._use(lambda database: database.cursor()) if self._path else self._cursor
+
+    async def groups(self) -> set[str]:
+        return await self._use(lambda database: database.groups())
 
     async def update(self, change: Change) -> bool:
         """False if another task or process changed the collection since `change.after`."""
@@ -121,7 +132,7 @@ class Index:
         self._folder = settings.home / "index"
         self._in_memory: OrderedDict[str, Collection] = OrderedDict()
         self._on_disk: dict[str, Collection] = {}
-        self._query_vectors: OrderedDict[str, asyncio.Task[bytes | None]] = OrderedDict()
+        self._query_vectors: OrderedDict[tuple[str, float], asyncio.Task[bytes | None]] = OrderedDict()
         # Apart, so that filling a large collection holds up nobody's recall.
         self._memory_thread = ThreadPoolExecutor(1, "index")
         self._disk_thread = ThreadPoolExecutor(1, "index-on-disk")
@@ -155,11 +166,12 @@ class Index:
         query = ends_of(query).strip()
         if self.embedder is None or not query:
             return None
-        if query not in self._query_vectors:
-            self._query_vectors[query] = asyncio.create_task(self._embed(query))
+        key = (query, time.monotonic() // QUERY_VECTOR_SECONDS)
+        if key not in self._query_vectors:
+            self._query_vectors[key] = asyncio.create_task(self._embed(key))
             if len(self._query_vectors) > QUERY_VECTORS_KEPT:
                 self._query_vectors.popitem(last=False)[1].cancel()
-        task = self._query_vectors[query]
+        task = self._query_vectors[key]
         if not task.done():
             await asyncio.wait([task], timeout=seconds)
         if task.done() and not task.cancelled():
@@ -167,14 +179,20 @@ class Index:
         log.warning("embedding_slow", seconds=seconds)
         return None
 
-    async def _embed(self, query: str) -> bytes | None:
+    async def _embed(self, key: tuple[str, float]) -> bytes | None:
         assert self.embedder
         try:
-            return (await self.embedder.embed([query]))[0]
+            return (await self.embedder.embed([key[0]]))[0]
         except EmbeddingError as error:
-            self._query_vectors.pop(query, None)
+            self._query_vectors.pop(key, None)
             log.warning("embedding_failed", cause=str(error))
             return None
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *error: object) -> None:
+        await self.close()
 
     async def close(self) -> None:
         for task in self._query_vectors.values():

@@ -56,6 +56,9 @@ class Database:
     def cursor(self) -> str:
         return str(self._db.execute("SELECT cursor FROM state").fetchone()[0])
 
+    def groups(self) -> set[str]:
+        return {group for (group,) in self._db.execute("SELECT DISTINCT grouping FROM items")}
+
     def update(self, change: Change) -> bool:
         db = self._db
         with self._transaction("IMMEDIATE"):

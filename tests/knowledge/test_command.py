@@ -1,0 +1,70 @@
+import os
+import pty
+import subprocess
+
+import pytest
+
+from loopline.cli import knowledge as command
+from loopline.cli import main
+from tests.support.processes import BIN
+
+
+@pytest.fixture
+def knowledge(redis_server, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("REDIS_URL", redis_server.url)
+    monkeypatch.setenv("LOOPLINE_HOME", str(tmp_path / "home"))
+    monkeypatch.setattr(command, "configure_logs", lambda settings: None)
+
+    def run(*arguments):
+        with pytest.raises(SystemExit) as exit:
+            main(["knowledge", *arguments])
+        return exit.value.code, *capsys.readouterr()
+
+    return run
+
+
+def test_add_list_search_and_remove(knowledge, team):
+    (team / "logo.png").touch()
+    (team / "scan.pdf").write_text("Please log in")
+    assert knowledge("add", "team") == (
+        1,
+        "Skipped (not a document): team/logo.png\n2 added, 1 skipped, 1 failed.\n",
+        "loopline: team/scan.pdf: it is not a PDF file, despite its name\n",
+    )
+    assert "Documents: 2. Passages: 3." in knowledge("list")[1]
+    status, found, _ = knowledge("search", "send", "receipts")
+    assert status == 0 and found.startswith("1. team/hr.md, Expenses\n") and "to Finance" in found
+    assert knowledge("remove", "team/hr.md") == (0, "Removed team/hr.md\n", "")
+    assert knowledge("search", "receipts") == (1, "No passage matches.\n", "")
+    assert knowledge("remove", "team")[0] == 0
+    assert "is empty" in knowledge("list")[1]
+
+
+def test_remove_never_guesses(knowledge, tmp_path):
+    for owner in ("ann", "bob"):
+        (tmp_path / owner / "docs").mkdir(parents=True)
+        (tmp_path / owner / "docs/a.md").write_text("words")
+    knowledge("add", "ann/docs", "bob/docs")
+    for given, cause in [("docs", "several places"), ("ann/do", "is not in"), ("", "empty")]:
+        status, _, error = knowledge("remove", given)
+        assert status == 1 and cause in error
+    assert (
+        knowledge("remove", "ann")[:2] == knowledge("remove", "docs/a.md")[:2] == (0, "Removed docs/a.md\n")
+    )
+
+
+def test_names_and_text_cannot_drive_the_terminal(knowledge, team):
+    (team / "a\x1b[2J\n[bold].txt").write_text("walrus \x1b[31m\u202e")
+    assert knowledge("add", "team")[0] == 0
+    output = knowledge("list")[1] + knowledge("search", "walrus")[1]
+    assert output.count("a\\u001b[2J\\n[bold].txt") == 3 and "\x1b" not in output and "\u202e" not in output
+
+
+def test_a_terminal_shows_a_progress_bar(knowledge, team):
+    screen, terminal = pty.openpty()
+    environment = os.environ | {"TERM": "xterm", "PYTHONUTF8": "1"}
+    done = subprocess.run([BIN / "loopline", "knowledge", "add", team], stderr=terminal, env=environment)
+    shown = os.read(screen, 100_000).decode(errors="replace")
+    os.close(screen), os.close(terminal)
+    assert done.returncode == 0 and "━" in shown

@@ -1,0 +1,122 @@
+"""Cutting a document into passages that each know their place in it."""
+
+import re
+from collections.abc import Iterator
+from pathlib import PurePath
+
+from loopline_core.documents import Kind
+from loopline_core.store.knowledge import Document, Passage
+
+# In bytes, which follow tokens across scripts better than characters do. Small models read 256 tokens.
+PASSAGE_BYTES = 1000
+LONGEST_HEADING = 80
+BREAKS = [re.compile(each) for each in (r"\n\s*\n", r"\n", r"[.!?;]\s|[。！？；]", r"\s|[，、]")]
+MARKDOWN = (".md", ".markdown", ".mdx")
+FENCE = re.compile(r" {0,3}(`{3,}(?=[^`]*$)|~{3,})(.*)")
+HEADING = re.compile(r" {0,3}(#{1,6})\s+(\S.*)")
+UNDERLINE = re.compile(r"(={3,}|-{3,})\s*")
+PAGE = re.compile(r"^\[(Page \d+|Form fields)\]\n", re.MULTILINE)
+
+
+def split(name: str, kind: Kind, text: str) -> list[Passage]:
+    text, suffix = re.sub(r"\r\n?", "\n", text), PurePath(name).suffix.lower()
+    if kind == "text" and suffix not in MARKDOWN:
+        passages = _by_lines(text, has_header=suffix in (".csv", ".tsv"))
+    elif kind == "pdf":
+        passages = (Passage(text=piece, place=page) for page, body in _pages(text) for piece in pieces(body))
+    else:
+        passages = (
+            Passage(text=piece, headings=trail) for trail, body in _sections(text) for piece in _prose(body)
+        )
+    return [
+        passage.but(text=passage.text.strip("\n").rstrip()) for passage in passages if passage.text.strip()
+    ]
+
+
+def source_of(document: Document, passage: Passage) -> str:
+    return ", ".join(filter(None, [document.name, passage.headings, passage.place]))
+
+
+def topic_of(document: Document, passage: Passage) -> str:
+    """What is searched and embedded along with a passage's text. It stays the same when lines move."""
+    return " > ".join(filter(None, [PurePath(document.name).stem, passage.headings]))
+
+
+def pieces(text: str) -> Iterator[str]:
+    """All of the text, cut at paragraphs where it can be, else at lines, sentences or words."""
+    start = 0
+    while start < len(text):
+        piece = text[start : start + PASSAGE_BYTES].encode()[:PASSAGE_BYTES].decode(errors="ignore")
+        if start + len(piece) < len(text):
+            ends = ([found.end() for found in each.finditer(piece, len(piece) // 3)] for each in BREAKS)
+            piece = piece[: next((found[-1] for found in ends if found), None)]
+        yield piece
+        start += len(piece)
+
+
+def _by_lines(text: str, *, has_header: bool) -> Iterator[Passage]:
+    header = text.partition("\n")[0] if has_header else ""
+    line = 1
+    for piece in pieces(text):
+        begins = line + len(piece) - len(piece.lstrip("\n"))
+        ends = line + piece.rstrip().count("\n")
+        place = f"line {begins}" if begins >= ends else f"lines {begins}-{ends}"
+        yield Passage(text=_under(header, piece) if line > 1 else piece, place=place)
+        line += piece.count("\n")
+
+
+def _prose(text: str) -> Iterator[str]:
+    header = ""
+    for piece in pieces(text):
+        yield _under(header, piece) if piece.startswith("|") else piece
+        for line in piece.removesuffix("\n").split("\n"):
+            header = (header or line) if line.startswith("|") else ""
+
+
+def _under(header: str, rows: str) -> str:
+    """A table's rows mean little without the names of its columns."""
+    return f"{header}\n{rows}" if header and len(header) < PASSAGE_BYTES // 2 else rows
+
+
+def _pages(text: str) -> Iterator[tuple[str, str]]:
+    from loopline_core.documents.pdf import NO_TEXT
+
+    before, *parts = PAGE.split(text)
+    yield "", before
+    for label, body in zip(parts[::2], parts[1::2], strict=True):
+        if body.strip() != NO_TEXT:
+            yield label.lower(), body
+
+
+def _sections(text: str) -> Iterator[tuple[str, str]]:
+    """The text under each heading, with the trail of headings that leads there."""
+    trail: dict[int, str] = {}
+    lines, start, has_body = text.split("\n"), 0, False
+    for number, (level, heading) in enumerate(_headings(lines)):
+        if not level:
+            has_body = has_body or bool(lines[number].strip("=- \t"))
+            continue
+        # A heading with nothing but another beneath it stays with that one.
+        if has_body:
+            yield " > ".join(trail.values()), "\n".join(lines[start:number])
+            start, has_body = number, False
+        trail = {above: words for above, words in trail.items() if above < level}
+        trail[level] = " ".join(heading.split()).removesuffix(" " + "#" * level)[:LONGEST_HEADING]
+    yield " > ".join(trail.values()), "\n".join(lines[start:])
+
+
+def _headings(lines: list[str]) -> Iterator[tuple[int, str]]:
+    """For each line, its level and words as a heading, or level 0."""
+    fence = ""
+    for before, line, after in zip(["", *lines], lines, [*lines[1:], ""], strict=False):
+        if marks := FENCE.match(line):
+            closes = fence and marks[1].startswith(fence) and not marks[2].strip()
+            fence = "" if closes else fence or marks[1]
+        if fence or marks:
+            yield 0, ""
+        elif heading := HEADING.match(line):
+            yield len(heading[1]), heading[2]
+        elif line.strip() and not before.strip() and UNDERLINE.fullmatch(after):
+            yield 1 if after[0] == "=" else 2, line
+        else:
+            yield 0, ""
