@@ -1,0 +1,36 @@
+from contextlib import AsyncExitStack
+
+import pytest
+
+from loopline_core.settings import Settings
+from tests.support.model_server import ModelServer
+from worker.models import chain, open_model
+
+
+@pytest.fixture(autouse=True)
+def short_backoff(monkeypatch):
+    monkeypatch.setattr(chain, "FIRST_BACKOFF", 0.001)
+
+
+@pytest.fixture
+async def server():
+    async with ModelServer(models=("scripted", "spare")) as running:
+        yield running
+
+
+@pytest.fixture(params=["chat", "responses"])
+def api(request):
+    return request.param
+
+
+@pytest.fixture
+async def connect(server):
+    """`connect({the model's own settings}, **settings)` gives a real client of `server`."""
+    async with AsyncExitStack() as exits:
+
+        def connect_model(named=None, **changes):
+            model = open_model(Settings(**server.settings | {"models": {"scripted": named or {}}} | changes))
+            exits.push_async_callback(model.close)
+            return model
+
+        yield connect_model
