@@ -1,7 +1,175 @@
 """MCP servers and skills."""
 
-from loopline_core.settings.fields import Area
+import json
+import os
+import re
+from pathlib import Path
+from typing import Any, Self
+
+from dotenv import dotenv_values
+from pydantic import Field, SecretStr, field_validator, model_validator
+
+from loopline_core.settings.fields import Area, CommaList, People, SettingsError
+
+VARIABLE = re.compile(r"\$\{(?:env:)?(\w+)(?::-([^}]*))?\}")
+SECRET_NAME = re.compile(r"key|token|secret|pass|auth|credential|cookie|_pat$", re.IGNORECASE)
+# Words, a path, or a URL with no room for a key. Hiding these would mangle what people and tools write.
+ORDINARY_VALUE = re.compile(r"[A-Za-z_./ ,-]*|[/~][\w./: -]*|https?://[\w.:-]+(/[\w.-]{0,15})*")
+
+Value = SecretStr | str
+
+
+def reveal(value: Value) -> str:
+    return value.get_secret_value() if isinstance(value, SecretStr) else value
+
+
+def prefix_of(server_name: str) -> str:
+    """What the names of a server's tools start with. It ends at their earliest `__`."""
+    return re.sub(r"[^A-Za-z0-9-]+", "_", server_name)[:32].strip("_") + "__"
+
+
+class McpServer(Area):
+    """`[mcp_servers.NAME]` in `loopline.toml`, or an entry of `mcpServers`."""
+
+    command: str | None = None
+    args: tuple[Value, ...] = ()
+    env: dict[str, Value] = Field(default_factory=dict)
+    cwd: Path | None = None
+    url: Value | None = None
+    headers: dict[str, Value] = Field(default_factory=dict)
+    user_headers: dict[str, dict[str, Value]] = Field(default_factory=dict)
+    trust_read_only_hints: bool = False
+    connect_timeout: float = Field(60, gt=0)
+    secrets: tuple[SecretStr, ...] = ()
+    """Secrets that are part of a longer value, so that the redactor knows them alone too."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _fill_in_variables(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        filler = _Filler()
+        filled = {name: filler.fill(name, value) for name, value in given.items() if name != "secrets"}
+        filled |= {name: reveal(filled[name]) for name in ("command", "cwd") if name in filled}
+        return filled | {"secrets": [*given.get("secrets", ()), *filler.parts]}
+
+    @model_validator(mode="after")
+    def _has_one_transport(self) -> Self:
+        if (self.command is None) == (self.url is None):
+            raise ValueError("give either a command or a url")
+        if self.url is not None and not re.match(r"https?://[^/\s]", reveal(self.url)):
+            raise ValueError("the url must start with http:// or https://")
+        if self.command is not None and (self.headers or self.user_headers):
+            raise ValueError("headers need a url; give a command its secrets in env")
+        _Accounts(user_headers=tuple(self.user_headers))
+        for headers in (self.headers, *self.user_headers.values()):
+            for name, value in headers.items():
+                if not re.fullmatch(r"[\w-]+:([!-~]([ -~]*[!-~])?)?", f"{name}:{reveal(value)}", re.ASCII):
+                    raise ValueError(
+                        f"the header {name!r} must be one line of ASCII, with no space around it"
+                    )
+        return self
+
+
+class _Accounts(Area):
+    user_headers: People
+
+
+class _Filler:
+    """Replaces `${NAME}`, and marks as secret each value that may be one."""
+
+    def __init__(self) -> None:
+        self.parts: list[SecretStr] = []
+
+    def fill(self, name: str, value: Any) -> Any:
+        if isinstance(value, dict):
+            # JSON and TOML files often hold a port or a switch without quotes.
+            texts = {key: json.dumps(item) for key, item in value.items() if isinstance(item, int | float)}
+            return {key: self.fill(key, item) for key, item in (value | texts).items()}
+        if isinstance(value, list | tuple):
+            return [self._argument(item) if isinstance(item, str) else item for item in value]
+        if not isinstance(value, str):
+            return value
+        text = VARIABLE.sub(self._look_up, value)
+        if not _may_be_secret(name, text):
+            return text
+        if name.lower().endswith("authorization"):
+            self.parts.append(SecretStr(text.rpartition(" ")[2]))
+        self._note_url_secrets(text)
+        return SecretStr(text)
+
+    def _argument(self, value: str) -> Value:
+        known = len(self.parts)
+        text = VARIABLE.sub(self._look_up, value)
+        self._note_url_secrets(text)
+        return SecretStr(text) if len(self.parts) > known else text
+
+    def _note_url_secrets(self, text: str) -> None:
+        self.parts += map(SecretStr, re.findall(r"://[^/:@]*:([^/]+)@", text))
+        pairs = re.findall(r"(?:[?&]|^--)([\w-]+)=([^&]+)", text)
+        self.parts += (SecretStr(value) for name, value in pairs if SECRET_NAME.search(name))
+
+    def _look_up(self, variable: re.Match[str]) -> str:
+        name, default = variable.groups()
+        value = os.environ.get(name) or dotenv_values(".env").get(name) or default
+        if value is None:
+            raise SettingsError(f"An MCP server uses ${{{name}}}; set {name} in the environment or .env.")
+        if _may_be_secret(name, value):
+            self.parts.append(SecretStr(value))
+        return value
+
+
+def _may_be_secret(name: str, value: str) -> bool:
+    return bool(SECRET_NAME.search(name)) or not ORDINARY_VALUE.fullmatch(value)
 
 
 class McpSettings(Area):
-    mcp_config: str | None = None
+    mcp_config: Path | None = None
+    mcp_servers: dict[str, McpServer] = Field(default_factory=dict)
+    skills: CommaList = ()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _add_servers_from_json(cls, given: Any) -> Any:
+        """Read now, so that every process's redactor knows the file's secrets."""
+        if not isinstance(given, dict) or not given.get("mcp_config"):
+            return given
+        servers = _servers_in(Path(given["mcp_config"]).expanduser())
+        for name, ours in given.get("mcp_servers", {}).items():
+            servers[name] = servers.get(name, {}) | ours if isinstance(ours, dict) else ours
+        return given | {"mcp_servers": servers}
+
+    @field_validator("mcp_servers")
+    @classmethod
+    def _names_differ(cls, servers: dict[str, McpServer]) -> dict[str, McpServer]:
+        seen: dict[str, str] = {}
+        for name in servers:
+            if prefix_of(name) == "__":
+                raise ValueError(f"the server name {name!r} needs a Latin letter or a digit; rename it")
+            if seen.setdefault(prefix_of(name), name) != name:
+                raise ValueError(f"{seen[prefix_of(name)]!r} and {name!r} name their tools alike; rename one")
+        return servers
+
+
+def _servers_in(path: Path) -> dict[str, Any]:
+    try:
+        document = json.loads(path.read_bytes())
+    except OSError as error:
+        raise SettingsError(f"LOOPLINE_MCP_CONFIG: cannot read {path} ({error.strerror}).") from None
+    except ValueError as error:
+        raise SettingsError(f"LOOPLINE_MCP_CONFIG: {path} is not valid JSON ({error}).") from None
+    listed = document.get("mcpServers") if isinstance(document, dict) else None
+    if not isinstance(listed, dict) or not all(isinstance(server, dict) for server in listed.values()):
+        raise SettingsError(f'LOOPLINE_MCP_CONFIG: {path} must hold {{"mcpServers": {{"NAME": {{...}}}}}}.')
+    servers = {}
+    for name, server in listed.items():
+        if server.get("disabled"):
+            continue
+        if server.get("type") == "sse":
+            raise SettingsError(
+                f"LOOPLINE_MCP_CONFIG: {name!r} uses the old SSE transport; "
+                'give its Streamable HTTP url, or add "disabled": true.'
+            )
+        # The file is shared with other clients. Their keys, such as autoApprove, decide nothing here.
+        servers[name] = {key: value for key, value in server.items() if key in McpServer.model_fields}
+    return servers

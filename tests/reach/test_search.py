@@ -1,0 +1,104 @@
+"""Every engine is simulated: ddgs's own code runs over a stand-in source, and the others are on loopback."""
+
+from importlib import import_module
+
+import pytest
+from aiohttp import web
+from ddgs.exceptions import DDGSException
+from ddgs.results import NewsResult, TextResult
+
+from loopline_core.settings import Settings
+from loopline_core.settings.fields import SettingsError
+from tests.reach.using import result_of
+from worker.tools.web import engines
+
+
+@pytest.fixture(autouse=True)
+def source(monkeypatch):
+    class Source:
+        name = provider = "simulated"
+        priority = 1
+        asked = found = None
+
+        def __init__(self, proxy, **options):
+            self.proxy = proxy
+
+        def search(self, query, region, timelimit, **options):
+            Source.asked = (query, region, timelimit, self.proxy)
+            if isinstance(Source.found, Exception):
+                raise Source.found
+            return Source.found
+
+    sources = {"text": dict.fromkeys(("wikipedia", "grokipedia"), Source), "news": {"simulated": Source}}
+    monkeypatch.setattr(import_module("ddgs.ddgs"), "ENGINES", sources)
+    return Source
+
+
+async def test_ddgs_is_the_default_and_gets_the_region_and_proxy(start, source, site):
+    system = await start(search_region="de-de", web_proxy=site.url)
+    source.found = [TextResult("Terns", "https://birds.example/terns", "They fly far.")]
+    assert (
+        await result_of(system, "search", query="terns")
+        == "1. Terns\nhttps://birds.example/terns\nThey fly far."
+    )
+    assert source.asked == ("terns", "de-de", None, site.url)
+
+    source.found = [NewsResult("2026-05-01", "Back", "They are back.", "https://news.example/1")]
+    news = await result_of(system, "search_news", query="terns", period="week")
+    assert (news, source.asked[2]) == ("1. Back\nhttps://news.example/1\n2026-05-01\nThey are back.", "w")
+
+    source.found = []
+    assert await result_of(system, "search", query="zzz") == "No results. Try other words."
+    source.found = DDGSException("403 Forbidden")
+    assert "the search failed (403 Forbidden)" in await result_of(system, "search", query="terns")
+
+
+async def test_searxng_is_asked_in_its_own_terms(start, site):
+    system = await start(searxng_url=site.url + "/search", search_region="uk-en")
+    url = site.publish("/terns", "Terns fly far.")
+    assert (
+        await result_of(system, "search_news", query="terns & co", period="day")
+        == f"1. Terns\n{url}\nTerns fly far."
+    )
+    asked = {
+        "q": "terns & co",
+        "format": "json",
+        "categories": "news",
+        "time_range": "day",
+        "language": "en-GB",
+    }
+    assert dict(site.requests[0].query) == asked
+
+
+async def test_searxngs_usual_faults_are_named(start, site):
+    system = await start(searxng_url=site.url)
+    for response, words in [
+        ({"status": 403}, "add json to search.formats"),
+        ({"text": "<html>"}, "did not answer with JSON"),
+        ({"text": '{"results": [], "unresponsive_engines": [["google", "CAPTCHA"]]}'}, "CAPTCHA"),
+    ]:
+        site.serve("/search", **response)
+        assert words in await result_of(system, "search", query="terns")
+
+
+async def test_brave_gets_its_key_and_its_markup_is_dropped(start, site, monkeypatch):
+    monkeypatch.setattr(engines, "BRAVE_URL", site.url)
+    system = await start(brave_api_key="brave-key-123", search_region="de-de")
+    hit = {"title": "Q&amp;A", "url": "https://a.example/", "description": "<strong>Terns</strong> fly"}
+    site.pages["/web/search"] = lambda request: web.json_response({"web": {"results": [hit, hit]}})
+    site.pages["/news/search"] = lambda request: web.json_response({"results": [hit | {"age": "2 days ago"}]})
+
+    assert (
+        await result_of(system, "search", query="terns", period="month")
+        == "1. Q&A\nhttps://a.example/\nTerns fly"
+    )
+    assert dict(site.requests[0].query) == {"q": "terns", "count": "8", "freshness": "pm", "country": "DE"}
+    assert site.requests[0].headers["X-Subscription-Token"] == "brave-key-123"
+    assert "2 days ago" in await result_of(system, "search_news", query="terns")
+    site.serve("/web/search", status=401)
+    assert "LOOPLINE_BRAVE_API_KEY" in await result_of(system, "search", query="terns")
+
+
+def test_two_engines_are_one_too_many():
+    with pytest.raises(SettingsError, match="keep one"):
+        Settings(searxng_url="http://127.0.0.1", brave_api_key="key")

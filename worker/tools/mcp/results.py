@@ -1,0 +1,45 @@
+"""A server's result as text for the model. What is not text goes to the workspace."""
+
+import asyncio
+import base64
+import json
+import mimetypes
+from pathlib import Path
+
+from mcp import types
+
+from loopline_core.records import new_id
+
+
+async def text_of(result: types.CallToolResult, workspace: Path) -> str:
+    parts = [await _text_of_block(block, workspace) for block in result.content]
+    has_text = any(isinstance(block, types.TextContent) for block in result.content)
+    if result.structured_content is not None and not has_text:
+        parts.append(json.dumps(result.structured_content, ensure_ascii=False))
+    return "\n".join(parts) or "(no output)"
+
+
+async def _text_of_block(block: types.ContentBlock, workspace: Path) -> str:
+    match block:
+        case types.TextContent():
+            return block.text
+        case types.ResourceLink():
+            return f"{block.name}: {block.uri}"
+        case types.EmbeddedResource(resource=types.TextResourceContents() as resource):
+            return f"{resource.uri}:\n{resource.text}"
+        case types.EmbeddedResource(resource=types.BlobResourceContents() as resource):
+            return await asyncio.to_thread(_save, resource.blob, resource.mime_type or "", workspace)
+        case types.ImageContent() | types.AudioContent():
+            return await asyncio.to_thread(_save, block.data, block.mime_type, workspace)
+    return f"[Content of type {block.type} is not shown]"
+
+
+def _save(encoded: str, media_type: str, workspace: Path) -> str:
+    name = f"mcp-{new_id()}{mimetypes.guess_extension(media_type) or '.bin'}"
+    try:
+        data = base64.b64decode(encoded)
+        with (workspace / name).open("xb") as file:
+            file.write(data)
+    except (ValueError, OSError) as error:
+        return f"[A file came with this result, but could not be saved: {type(error).__name__}]"
+    return f"[A file of {len(data):,} bytes is in the workspace as {name}]"
