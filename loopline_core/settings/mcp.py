@@ -16,7 +16,8 @@ SECRET_NAME = re.compile(r"key|token|secret|pass|auth|credential|cookie|_pat$", 
 # Words, a path, or a URL with no room for a key. Hiding these would mangle what people and tools write.
 ORDINARY_VALUE = re.compile(r"[A-Za-z_./ ,-]*|[/~][\w./: -]*|https?://[\w.:-]+(/[\w.-]{0,15})*")
 
-Value = SecretStr | str
+Value = str | SecretStr
+"""In this order, or pydantic would make every value a secret."""
 
 
 def reveal(value: Value) -> str:

@@ -20,6 +20,7 @@ class HttpServer(Site):
         self.calls = []
         self.status = None
         self.call_status = None
+        self.hold = None
 
     def config(self, **more):
         return {"url": f"{self.url}/mcp", "trust_read_only_hints": True, **more}
@@ -51,6 +52,8 @@ class HttpServer(Site):
         if message["method"] != "tools/call":
             return web.Response(status=202)
         self.calls.append((params["name"], token))
+        if self.hold:
+            await self.hold.wait()
         if self.call_status:
             return web.Response(status=self.call_status)
         return reply({"content": [{"type": "text", "text": f"{params['name']} as {token}"}]})

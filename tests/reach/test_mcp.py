@@ -140,6 +140,18 @@ async def test_a_gateways_error_leaves_a_write_unknown_and_a_refusal_does_not(st
     assert re.match("Error: Not run.*HTTP 401", await result_of(system, "s__send"))
 
 
+async def test_a_failed_look_at_the_server_does_not_cut_off_a_call_in_flight(start, remote, watchful):
+    system = await start(mcp_servers={"s": remote.config()}, allow_tools="s__*")
+    remote.hold = asyncio.Event()
+    sending = asyncio.create_task(result_of(system, "s__send"))
+    await until(lambda: remote.calls)
+    remote.status, seen = 503, len(remote.requests)
+    await until(lambda: len(remote.requests) > seen)
+    await asyncio.sleep(0.1)
+    remote.hold.set()
+    assert await sending == "send as nobody"
+
+
 async def test_odd_names_are_mapped_and_a_broken_schema_costs_one_tool(start, remote):
     long = "x" * 70
     elsewhere = {"type": "object", "properties": {"a": {"$ref": f"{remote.url}/schema"}}}

@@ -21,6 +21,7 @@ log = structlog.get_logger()
 
 EVERYONE = "*"
 LOOK_EVERY = 60
+PROBE_SECONDS = 20
 FIRST_RETRY, LAST_RETRY = 0.5, 30
 MOST_PAGES = 100
 # What the SDK reports when a request went out and no readable answer came back.
@@ -63,7 +64,7 @@ class Connection:
             try:
                 if not read_only:
                     # If it died while idle, find out now, while the call has certainly not run.
-                    await client.list_tools()
+                    await asyncio.wait_for(client.list_tools(), PROBE_SECONDS)
                 sent = True
                 return await client.call_tool(name, arguments)
             except Exception as error:
@@ -129,6 +130,12 @@ class Connection:
                 log.info("mcp_connected", server=self.label, tools=len(self.tools))
                 try:
                     await self._watch(client)
+                except Exception:
+                    self._suspect(client)
+                    # Closing now would cut off calls that may yet be answered.
+                    while self._calls:
+                        await asyncio.sleep(0.05)
+                    raise
                 finally:
                     self._suspect(client)
         except Exception as error:

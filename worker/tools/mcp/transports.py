@@ -1,6 +1,7 @@
 """The two ways to reach a server, and what their failures mean."""
 
 import asyncio
+import logging
 import os
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
@@ -12,6 +13,9 @@ from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import SessionNotFoundError
 
 from loopline_core.settings.mcp import McpServer, reveal
+
+# Its complaints quote whole messages. A connection logs its own troubles.
+logging.getLogger("mcp.client").setLevel(logging.CRITICAL)
 
 
 class HttpStatus(httpx2.RequestError):
