@@ -54,7 +54,7 @@ def body(request: ModelRequest, named: NamedModel, provider: str, quirks: Set[Qu
 
 def _parts(turn: UserTurn) -> list[dict[str, Any]]:
     images = [{"type": "image_url", "image_url": {"url": url}} for url in turn.images]
-    return [*images, {"type": "text", "text": turn.text}] if turn.texts else images
+    return [*images, {"type": "text", "text": turn.text}] if turn.text else images
 
 
 def _answer(entry: Entry) -> dict[str, Any]:

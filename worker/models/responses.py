@@ -47,7 +47,7 @@ def body(request: ModelRequest, named: NamedModel, provider: str, quirks: Set[Qu
 
 def _parts(turn: UserTurn) -> list[dict[str, Any]]:
     images = [{"type": "input_image", "image_url": url} for url in turn.images]
-    return [*images, {"type": "input_text", "text": turn.text}] if turn.texts else images
+    return [*images, {"type": "input_text", "text": turn.text}] if turn.text else images
 
 
 def _answer(entry: Entry) -> list[dict[str, Any]]:

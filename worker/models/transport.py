@@ -7,7 +7,7 @@ import asyncio
 import json
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import aclosing
-from typing import Any, Protocol
+from typing import Any, Protocol, cast
 from urllib.parse import urlsplit
 
 import aiohttp
@@ -22,6 +22,11 @@ CONNECT_SECONDS = 10
 USAGE_SECONDS = 5
 """How long a finished answer waits for its token counts, which may never come."""
 LOOPBACK = ("127.0.0.1", "localhost", "::1")
+# Headers that describe this machine. No server needs them, and each costs time on every request.
+TELEMETRY = [
+    f"X-Stainless-{name}"
+    for name in "Lang Package-Version OS Arch Runtime Runtime-Version Async Retry-Count Read-Timeout".split()  # noqa: SIM905
+]
 
 
 class Reader(Protocol):
@@ -45,6 +50,7 @@ class Transport:
             api_key=key or "none",
             http_client=http,
             max_retries=0,
+            default_headers=cast(dict[str, str], dict.fromkeys(TELEMETRY, openai.omit)),
             timeout=httpx2.Timeout(None, connect=CONNECT_SECONDS),
         )
 

@@ -4,8 +4,7 @@ import base64
 import json
 import re
 import zlib
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import lru_cache
 
 from pydantic_core import from_json
@@ -22,13 +21,9 @@ LONGEST_ID = 40
 
 @dataclass(slots=True)
 class UserTurn:
-    texts: list[str]
-    images: list[str] = field(default_factory=list)
+    text: str
+    images: tuple[str, ...] = ()
     """Data URLs."""
-
-    @property
-    def text(self) -> str:
-        return "\n\n".join(self.texts)
 
 
 def turns_of(request: ModelRequest, provider: str) -> list[UserTurn | Entry]:
@@ -47,11 +42,13 @@ def turns_of(request: ModelRequest, provider: str) -> list[UserTurn | Entry]:
             # A tool's images follow in a user's turn, which must not come between a round's results.
             turns.insert(len(turns) - bool(turns and isinstance(turns[-1], UserTurn)), entry)
             if entry.images:
-                _add_user(turns, "[Images from the tool's result.]", entry.images, request.images)
-        else:
-            _add_user(turns, _words(entry), entry.images, request.images)
+                _add_user(turns, _illustrated("[Images from the tool's result.]", entry, request))
+        elif entry.images:
+            _add_user(turns, _illustrated(_words(entry), entry, request))
+        elif words := _words(entry):
+            _add_user(turns, UserTurn(words))
     if not turns or not isinstance(turns[0], UserTurn):
-        turns.insert(0, UserTurn([OPENING]))
+        turns.insert(0, UserTurn(OPENING))
     return turns
 
 
@@ -71,25 +68,21 @@ def enclosed(tag: str, text: str, attributes: str = "") -> str:
     return f"<{tag}{attributes}>\n{text}\n</{tag}>"
 
 
-def _add_user(
-    turns: list[UserTurn | Entry],
-    text: str,
-    blob_ids: tuple[str, ...],
-    images: Mapping[str, tuple[str, bytes]],
-) -> None:
-    if not text and not blob_ids:
-        return
-    turn = turns[-1] if turns else None
-    if not isinstance(turn, UserTurn):
-        turns.append(turn := UserTurn([]))
-    for blob_id in blob_ids:
-        if blob_id in images:
-            media_type, data = images[blob_id]
-            turn.images.append(f"data:{media_type};base64,{base64.b64encode(data).decode()}")
-        else:
-            turn.texts.append(MISSING_IMAGE)
-    if text:
-        turn.texts.append(text)
+def _illustrated(words: str, entry: Entry, request: ModelRequest) -> UserTurn:
+    found = [request.images[blob_id] for blob_id in entry.images if blob_id in request.images]
+    urls = tuple(f"data:{media_type};base64,{base64.b64encode(data).decode()}" for media_type, data in found)
+    return UserTurn(_paragraphs(MISSING_IMAGE if len(found) < len(entry.images) else "", words), urls)
+
+
+def _paragraphs(*texts: str) -> str:
+    return "\n\n".join(filter(None, texts))
+
+
+def _add_user(turns: list[UserTurn | Entry], turn: UserTurn) -> None:
+    if turns and isinstance(before := turns[-1], UserTurn):
+        turns[-1] = UserTurn(_paragraphs(before.text, turn.text), before.images + turn.images)
+    else:
+        turns.append(turn)
 
 
 def _add_answer(turns: list[UserTurn | Entry], entry: Entry) -> None:
@@ -99,7 +92,7 @@ def _add_answer(turns: list[UserTurn | Entry], entry: Entry) -> None:
     if before is None or isinstance(before, UserTurn) or before.role == "tool":
         turns.append(entry)
     else:
-        turns[-1] = entry.but(text=f"{before.text}\n\n{entry.text}".rstrip())
+        turns[-1] = entry.but(text=_paragraphs(before.text, entry.text))
 
 
 def _portable(entry: Entry, provider: str, new_ids: dict[str, str]) -> Entry:
