@@ -1,5 +1,6 @@
 """Documents as text. Everything here blocks, and each parser is imported when it is needed."""
 
+import unicodedata
 from typing import Literal
 
 from loopline_core.documents.errors import UnreadableDocument
@@ -27,6 +28,11 @@ def kind_of(name: str, data: bytes) -> Kind:
 
 def read_document(name: str, data: bytes) -> str:
     """Text, Markdown, code, CSV, HTML, PDF or DOCX as text. Raises `UnreadableDocument`."""
+    # macOS can write an accent apart from its letter, where no search would find the word.
+    return unicodedata.normalize("NFC", _read(name, data))
+
+
+def _read(name: str, data: bytes) -> str:
     kind = kind_of(name, data)
     for signature, cause in _OTHER_FORMATS.items():
         if data.startswith(signature):

@@ -19,7 +19,8 @@ _MARKS = (
     (codecs.BOM_UTF16_BE, "utf-16-be"),
     (codecs.BOM_UTF8, "utf-8"),
 )
-_CONTROLS = re.compile("[\x00-\x06\x0e-\x19\x1c-\x1f]")
+_ASCII = re.compile("[\t\n\r -~]")
+_CONTROLS = re.compile("[\x01-\x06\x0e-\x19\x1c-\x1f]")
 
 
 class Decoded(NamedTuple):
@@ -43,8 +44,7 @@ def decode_text(data: bytes) -> str:
 def decode(data: bytes, declared: str | None = None) -> Decoded:
     """`declared` is what the file says of itself. It counts unless the bytes are Unicode."""
     decoded = _as_unicode(data) or _as_declared(data, declared) or _by_guess(data)
-    sample = decoded.text[:SAMPLE_BYTES].rstrip("\x00")
-    if (data and not sample) or len(_CONTROLS.findall(sample)) > len(sample) / 100:
+    if not _is_text(decoded.text):
         raise UnreadableDocument(NOT_TEXT)
     return decoded
 
@@ -68,14 +68,28 @@ def _as_unicode(data: bytes) -> Decoded | None:
 
 
 def _as_unmarked_utf16(data: bytes) -> Decoded | None:
-    """Spaces, digits and line ends leave zero bytes on one side of each pair."""
-    sample = data[:SAMPLE_BYTES].rstrip(b"\0")
-    even, odd = sample[::2].count(0), sample[1::2].count(0)
-    if max(even, odd) > max(3 * min(even, odd), len(sample) / 100):
-        encoding = "utf-16-be" if even > odd else "utf-16-le"
-        with suppress(UnicodeError):
-            return Decoded(data.decode(encoding), encoding, guessed=max(even, odd) < len(sample) / 20)
+    """In the right byte order, its zero bytes turn out to belong to letters, spaces and line ends."""
+    if b"\0" not in data[:SAMPLE_BYTES]:
+        return None
+    sample = data[:SAMPLE_BYTES]
+    readings = {encoding: sample.decode(encoding, "replace") for encoding in ("utf-16-le", "utf-16-be")}
+    encoding = max(readings, key=lambda encoding: len(_ASCII.findall(readings[encoding])))
+    text = readings[encoding]
+    mostly_ascii = len(_ASCII.findall(text)) > len(text) / 2
+    separated = 2 * text.count("\n") > sample.count(b"\n") or text.count(" ") > 1
+    # A few zeros may also be strays in narrow text.
+    with suppress(UnicodeError):
+        separated = separated and not _is_text(data.decode())
+    with suppress(UnicodeError):
+        if mostly_ascii or separated:
+            return Decoded(data.decode(encoding), encoding, guessed=not mostly_ascii)
     return None
+
+
+def _is_text(text: str) -> bool:
+    """Fixed-width exports pad with NULs, so those count for less than other control characters."""
+    sample = text[:SAMPLE_BYTES]
+    return len(_CONTROLS.findall(sample)) <= len(sample) / 100 and sample.count("\0") <= len(sample) / 2
 
 
 def _as_declared(data: bytes, declared: str | None) -> Decoded | None:

@@ -23,6 +23,7 @@ def test_unicode_reads_the_same_however_it_was_saved(encoding, ending):
         ("cp1252", "It’s “12,50 €” – für Müller"),
         ("cp1252", "id,name\n" + "1,Ann\n" * 50_000 + "2,José\n"),
         ("cp1250", "Zażółć gęślą jaźń, proszę pana. Łódź jest piękna."),
+        ("cp1254", "İstanbul'da yağmur yağıyor, şemsiye al."),
         ("cp1251", "Привет, как дела? Это проверка кодировки."),
         ("gb18030", "这是一个测试文件，包含中文内容。"),
         ("cp932", "これはテストです。日本語の文章。"),
@@ -33,6 +34,18 @@ def test_unicode_reads_the_same_however_it_was_saved(encoding, ending):
 def test_an_older_encoding_is_recognised_and_marked_as_a_guess(encoding, text):
     decoded = decode(text.encode(encoding))
     assert (decoded.plain, decoded.guessed) == (text, True)
+
+
+@pytest.mark.parametrize("text", ["Plain notes\nsecond line\0\n", "Café\0\nand more\n", "Привет\0\nмир!\n"])
+@pytest.mark.parametrize("shift", ["", " ", "  "])
+def test_a_stray_nul_does_not_make_a_file_utf16(text, shift):
+    assert decode_text((shift + text).encode()) == shift + text
+
+
+@pytest.mark.parametrize("text", ["Привет, как дела?\n", "这是一个测试文件。\n第二行。\n"])
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_utf16_with_no_mark_is_recognised_in_other_scripts(text, encoding):
+    assert decode_text(text.encode(encoding)) == text
 
 
 def test_one_broken_character_does_not_garble_the_rest():

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 from pathlib import PurePath
+from unicodedata import normalize
 
 from loopline_core.documents import UnreadableDocument
 from worker.workspace.folders import FileProblem, Folders, Place
@@ -34,7 +35,7 @@ def list_folder(folders: Folders, path: str) -> str:
 
 def search(folders: Folders, pattern: str, path: str) -> str:
     try:
-        expression = re.compile(pattern, re.IGNORECASE)
+        expression = re.compile(normalize("NFC", pattern), re.IGNORECASE)
     except (re.error, OverflowError, RecursionError) as error:
         raise FileProblem(f"the pattern is not a valid regular expression ({error})") from None
     unread: list[str] = []
@@ -53,7 +54,7 @@ def _matches(
     place: Place, path: PurePath, expression: re.Pattern[str], unread: list[str], depth: int
 ) -> Iterator[str]:
     shown = _printable(str(path))
-    if depth and expression.search(place.name):
+    if depth and expression.search(normalize("NFC", place.name)):
         yield shown
     try:
         if not stat.S_ISDIR(place.status().st_mode):
@@ -75,7 +76,7 @@ def _matching_lines(place: Place, expression: re.Pattern[str]) -> Iterator[str]:
     matched_line, carried = 0, ""
     with stream:
         for line, column, piece in pieces_of(stream):
-            text = (carried if column > 1 else "") + piece.removesuffix("\n")
+            text = (carried if column > 1 else "") + normalize("NFC", piece.removesuffix("\n"))
             carried = text[-OVERLAP_CHARS:]
             if line != matched_line and (found := expression.search(text)):
                 matched_line, start = line, max(found.start() - SHOWN_AROUND_MATCH, 0)
