@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from markdown_it.tree import SyntaxTreeNode as Node
 
 MAY_BE_MARKUP = re.compile(r"[*_`~\[<>#|\\&\r\0]|^[-+= \t]", re.MULTILINE)
-WEB_ADDRESS = re.compile(r"https?://[\w-]+(\.[\w-]+)+(:\d+)?([/?#]\S*)?", re.IGNORECASE)
+WEB_ADDRESS = re.compile(r"https?://[\w-]+(\.[\w-]+)+(:\d+)?([/?#]\S{0,2000})?", re.IGNORECASE)
 LANGUAGE = re.compile(r"[A-Za-z][\w+#.-]{0,31}", re.ASCII)
 EMPHASIS: dict[str, Style] = {"strong": "bold", "em": "italic", "s": "strikethrough"}
 # A wider grid wraps on a phone, and is then harder to read than a list.

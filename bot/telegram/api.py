@@ -1,0 +1,57 @@
+"""The Bot API, and what each of its errors means for delivery."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from typing import Any, TypeVar
+
+import telegram
+from telegram.error import BadRequest, ChatMigrated, Forbidden, InvalidToken, TelegramError
+
+from bot.channel import OutcomeUnknown, Refused, TryLater
+from bot.telegram.transport import AiohttpRequest, NeverLeft, Throttled
+
+T = TypeVar("T")
+
+RETRY_PAUSES = (0.25, 0.5, 1, 2)
+LASTING_ERRORS = (BadRequest, ChatMigrated, Forbidden)
+
+
+class Api(telegram.Bot):
+    """A bot that hands back plain JSON: `Bot`'s own methods build a tree of objects for each message."""
+
+    def __init__(self, token: str, root: str) -> None:
+        self._transport = AiohttpRequest(root)
+        super().__init__(token, f"{root}/bot", f"{root}/file/bot", self._transport, self._transport)
+
+    async def call(self, method: str, /, deadline: float | None = None, **parameters: Any) -> Any:
+        """Parameters that are None are left out."""
+        return await self._post(method, parameters, read_timeout=deadline)
+
+    async def download(self, file_id: str, limit: int) -> bytes:
+        found = await self.call("getFile", file_id=file_id)
+        return await self._transport.download(f"{self.base_file_url}/{found.get('file_path')}", limit)
+
+
+async def with_retries(request: Callable[[], Awaitable[T]]) -> T:
+    """For requests that are safe to repeat."""
+    for pause in RETRY_PAUSES:
+        try:
+            return await request()
+        except (*LASTING_ERRORS, InvalidToken):
+            raise
+        except TelegramError as error:
+            await asyncio.sleep(error.seconds if isinstance(error, Throttled) else pause)
+    return await request()
+
+
+def for_delivery(error: TelegramError) -> Exception:
+    if isinstance(error, Throttled):
+        return TryLater(error.message, error.seconds)
+    if isinstance(error, NeverLeft):
+        return TryLater(error.message)
+    if isinstance(error, InvalidToken):
+        # A revoked token is the operator's to replace, and the replies can wait for that.
+        return TryLater("Telegram refuses TELEGRAM_BOT_TOKEN")
+    if isinstance(error, LASTING_ERRORS):
+        return Refused(f"Telegram refused it: {error.message}")
+    return OutcomeUnknown(error.message)

@@ -1,0 +1,75 @@
+"""An approval's card. All that a model, a tool or a person wrote on it is literal text."""
+
+from bot.markdown import Styled
+from bot.telegram.entities import units, without_pings
+from bot.telegram.parts import Part, Upload
+from bot.telegram.wire import NAME
+from loopline_core.approvals import Approval, ApprovalRequest, Choice
+from loopline_core.literal import visible
+
+LABELS: dict[Choice, str] = {"approve": "Approve", "deny": "Deny", "always": "Always"}
+# With the card's other lines, which are clipped, this fits in one message.
+LONGEST_DETAILS = 2600
+LONGEST_LINE = 100
+MOST_MENTIONS = 15
+
+
+def card_parts(approval: Approval) -> list[Part]:
+    request = approval.request
+    if _fits(request):
+        return [card(approval)]
+    whole = f"{request.tool}\n\n{request.reason}\n\n{request.arguments}\n"
+    caption = Styled("The whole arguments of the call below.")
+    return [Part(caption, Upload(_file_name(request), whole.encode())), card(approval)]
+
+
+def card(approval: Approval) -> Part:
+    request = approval.request
+    lines: list[Styled | str] = [Styled.join([Styled("Run ").styled("bold"), _code(request.tool), "?"])]
+    if not request.route.private:
+        lines.append(f"Asked by {_line(request.requester.label)}")
+    if _fits(request):
+        lines += [request.reason, Styled(request.arguments).styled("code_block", "json")]
+    else:
+        # Showing a part of the arguments would invite a decision on that part.
+        lines += [_line(request.reason), f"The arguments are long: read them in {_file_name(request)} above."]
+    if "always" in approval.choices:
+        what = "this tool" if request.always == request.tool else "this exact call"
+        lines.append(f"Always allows {what} until the conversation is reset.")
+    lines.append(Styled(_line(approval.standing, 2 * LONGEST_LINE)).styled("bold"))
+    content = Styled.join(filter(None, lines), "\n")
+    content = content if request.route.private else without_pings(content)
+    if approval.choices and (mentions := _mentions(request)):
+        content = Styled.join([content, "\nApprovers: ", Styled.join(mentions, ", ")])
+    return Part(content, buttons=[(LABELS[choice], f"{choice}:{request.id}") for choice in approval.choices])
+
+
+def pressed(data: str) -> tuple[Choice, str] | None:
+    """The choice and the approval's id in a button's data."""
+    name, _, approval_id = data.partition(":")
+    return next(((choice, approval_id) for choice in LABELS if choice == name), None)
+
+
+def _mentions(request: ApprovalRequest) -> list[Styled]:
+    barred = "" if request.self_approve else request.requester.id
+    people = (person.partition(":") for person in request.approvers if person != barred)
+    ids = [user_id for channel, _, user_id in people if channel == NAME and user_id.isdecimal()]
+    return [Styled(f"{NAME}:{user_id}").styled("mention", user_id) for user_id in ids[:MOST_MENTIONS]]
+
+
+def _fits(request: ApprovalRequest) -> bool:
+    details = request.reason + request.arguments
+    return units(details) + details.count("@") <= LONGEST_DETAILS
+
+
+def _file_name(request: ApprovalRequest) -> str:
+    return f"arguments-{request.id[:6]}.txt"
+
+
+def _code(text: str) -> Styled:
+    return Styled(_line(text)).styled("code")
+
+
+def _line(text: str, limit: int = LONGEST_LINE) -> str:
+    line = visible(" ".join(text.split()))
+    return line if len(line) <= limit else f"{line[: limit - 1]}…"

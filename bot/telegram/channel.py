@@ -1,0 +1,130 @@
+"""The Telegram channel's parts, put together."""
+
+import asyncio
+from collections.abc import Mapping, Sequence
+from functools import partial
+
+import structlog
+from telegram.error import InvalidToken, TelegramError
+
+from bot import commands
+from bot.channel import RESEND_MARK, Channel, Send, TryLater, Webhook
+from bot.intake import Intake
+from bot.markdown import Styled, render
+from bot.previews import Previews
+from bot.telegram.api import Api, with_retries
+from bot.telegram.cards import card, card_parts
+from bot.telegram.downloads import with_files
+from bot.telegram.groups import Groups
+from bot.telegram.parts import Part, file_parts, reply_parts
+from bot.telegram.polling import poll_forever
+from bot.telegram.sending import Sending
+from bot.telegram.surface import TelegramSurface
+from bot.telegram.transport import Throttled
+from bot.telegram.updates import Updates
+from bot.telegram.webhook import Hook
+from bot.telegram.wire import NAME, User
+from loopline_core.approvals import Approval
+from loopline_core.events import LiveEvent
+from loopline_core.messages import Route, RuntimeMessage
+from loopline_core.outgoing import Outgoing
+from loopline_core.settings.fields import SettingsError
+from loopline_core.store import Store
+from loopline_core.store.locks import while_holding
+from loopline_core.tasks import together
+
+log = structlog.get_logger()
+
+
+class TelegramChannel(Channel[Part]):
+    name = NAME
+
+    def __init__(self, store: Store, token: str) -> None:
+        settings = store.settings
+        self._store = store
+        self._api = Api(token, settings.telegram_api_url)
+        self._groups = Groups(store)
+        self._sending = Sending(self._api, self._groups, settings.telegram_rate)
+        self._previews = Previews(store, NAME, TelegramSurface(self._api, self._sending))
+        url = settings.telegram_webhook_url
+        self._hook = Hook(settings, url, token) if url else None
+        self._updates: Updates | None = None
+
+    async def start(self, intake: Intake) -> None:
+        await self._api.request.initialize()
+        try:
+            me = await with_retries(partial(self._api.call, "getMe"))
+            self._updates = Updates(intake, User.model_validate(me), self._groups, self._sending)
+            if self._hook:
+                await self._hook.register(self._api, self._updates)
+        except InvalidToken:
+            raise SettingsError(
+                "Telegram refused TELEGRAM_BOT_TOKEN: copy it again from @BotFather."
+            ) from None
+        except TelegramError as error:
+            raise SettingsError(
+                f"Telegram cannot be reached ({error.message}): check the network and TELEGRAM_API_URL."
+            ) from None
+        # Loads the parser, which the first reply would otherwise wait for.
+        await asyncio.to_thread(render, "*ready*")
+        hears_mentions = me.get("can_read_all_group_messages")
+        log.info("telegram_connected", username=me.get("username"), hears_group_mentions=hears_mentions)
+
+    async def listen(self) -> None:
+        loops = [self._register_menu(), self._previews.tidy_forever()]
+        if self._updates and not self._hook:
+            loops.append(while_holding(self._store, NAME, partial(poll_forever, self._api, self._updates)))
+        await together(*loops)
+
+    def webhooks(self) -> Mapping[str, Webhook]:
+        return {self._hook.path: self._hook} if self._hook else {}
+
+    async def close(self) -> None:
+        if self._updates:
+            await self._updates.close()
+        await self._api.request.shutdown()
+
+    async def complete(self, message: RuntimeMessage) -> RuntimeMessage:
+        return await with_files(self._api, self._store, message)
+
+    async def render(self, entry: Outgoing, approval: Approval | None) -> Sequence[Part]:
+        if entry.kind == "card" and approval:
+            return card_parts(approval)
+        parts = await (file_parts(self._store, entry) if entry.kind == "file" else reply_parts(entry))
+        return [part._replace(points_to=approval.message_ref) for part in parts] if approval else parts
+
+    async def pace(self, route: Route) -> None:
+        await self._sending.pacer.wait(self._sending.current(route))
+
+    async def make_way(self, entry: Outgoing) -> None:
+        await self._previews.make_way(entry)
+
+    async def send(self, send: Send, part: Part) -> str:
+        if send.resend:
+            part = part._replace(content=Styled.join([RESEND_MARK, part.content], "\n\n"))
+        return await self._sending.post(send.entry.route, part, as_reply=send.index == 0)
+
+    async def find(self, send: Send) -> None:
+        """A bot cannot read a chat's history. But resends are few, so an outage must not use them up."""
+        try:
+            await self._api.call("getMe")
+        except TelegramError as error:
+            raise TryLater(error.message, error.seconds if isinstance(error, Throttled) else None) from None
+
+    async def update_card(self, approval: Approval) -> None:
+        await self._sending.edit(approval.request.route, approval.message_ref or "", card(approval))
+
+    def show(self, event: LiveEvent) -> None:
+        self._previews.show(event)
+
+    async def _register_menu(self) -> None:
+        menu = [
+            {"command": name, "description": known.description}
+            for known in commands.table()
+            for name in (known.name, *known.aliases)
+            if not known.owner_only
+        ]
+        try:
+            await with_retries(partial(self._api.call, "setMyCommands", commands=menu))
+        except TelegramError as error:
+            log.warning("telegram_menu_not_set", cause=error.message)

@@ -1,0 +1,145 @@
+"""Handing updates to intake. When `take` returns, they are stored and may be acknowledged (P1)."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Iterable
+
+import structlog
+from pydantic import ValidationError
+
+from bot.intake import Intake
+from bot.telegram.cards import pressed
+from bot.telegram.groups import Groups
+from bot.telegram.incoming import Content, Reader, route_to, sender_of
+from bot.telegram.sending import Sending, message_ref
+from bot.telegram.surface import draft_id
+from bot.telegram.wire import NAME, CallbackQuery, Message, StoppedDraft, Update, User
+from loopline_core.approvals import Press
+from loopline_core.messages import Attachment, Route, RuntimeMessage
+from loopline_core.store import StoreUnavailable, inbox, outbox, runs
+from loopline_core.tasks import Tasks
+
+log = structlog.get_logger()
+
+ANONYMOUS = "I cannot tell who you are while you write as a group or a channel. Write as yourself."
+NOT_TAKEN = "Something went wrong as I took that message in, so I did not act on it. Please send it again."
+
+
+class Updates:
+    def __init__(self, intake: Intake, me: User, groups: Groups, sending: Sending) -> None:
+        self._intake = intake
+        self._store = intake.store
+        self._reader = Reader(me)
+        self._groups = groups
+        self._sending = sending
+        self._answers = Tasks()
+
+    async def take(self, batch: Iterable[object]) -> None:
+        """Chats side by side, and each in its order. After `StoreUnavailable`, offer all of them again."""
+        chats: defaultdict[int | None, list[Update]] = defaultdict(list)
+        for raw in batch:
+            try:
+                update = Update.model_validate(raw)
+            except ValidationError as error:
+                log.warning("update_unreadable", fields=[each["loc"] for each in error.errors()])
+            else:
+                chats[update.chat_id].append(update)
+        for failure in await asyncio.gather(*map(self._in_order, chats.values()), return_exceptions=True):
+            if failure:
+                raise failure
+
+    async def close(self) -> None:
+        await self._answers.cancel()
+
+    async def _in_order(self, updates: list[Update]) -> None:
+        for update in updates:
+            # Ids start anywhere after an idle week, so each is remembered and none is compared.
+            key = f"{NAME}:{self._reader.me.id}:{update.update_id}"
+            try:
+                if update.message:
+                    await self._message(update.message, key)
+                elif update.callback_query:
+                    await self._press(update.callback_query)
+                elif update.stopped_message_generation:
+                    await self._stop(update.stopped_message_generation, key)
+            except StoreUnavailable:
+                raise
+            except Exception:
+                # Offered again, it would fail again and hold up every chat.
+                log.exception("update_failed", dedup_key=key)
+                if update.message and self._reader.is_for_us(update.message):
+                    await self._tell(update.message, NOT_TAKEN, key)
+
+    async def _message(self, message: Message, key: str) -> None:
+        chat, user = message.chat, message.sender
+        if message.migrate_to_chat_id or message.migrate_from_chat_id:
+            old_id, new_id = message.migrate_from_chat_id or chat.id, message.migrate_to_chat_id or chat.id
+            return await self._groups.upgraded(old_id, new_id)
+        for_us = self._reader.is_for_us(message)
+        if message.sender_chat and for_us:
+            # Every anonymous admin has the same stand-in for a sender, so it proves nothing.
+            return await self._tell(message, ANONYMOUS, f"{NAME}:anonymous:{chat.id}")
+        if user is None or user.is_bot or message.sender_chat:
+            return None
+        held_back: tuple[Attachment, ...] | None = () if for_us else None
+        if message.media_group_id and chat.type != "private":
+            held_back = await self._groups.album(message, for_us)
+        if held_back is None or (content := self._reader.content(message)) is None:
+            return None
+        home = await self._groups.home(chat)
+        route = route_to(chat, home, message.topic, message.message_id)
+        await self._receive(
+            user, home, route, content._replace(attachments=held_back + content.attachments), key
+        )
+
+    async def _receive(self, user: User, home: int, route: Route, content: Content, key: str) -> None:
+        await self._intake.receive(
+            RuntimeMessage(
+                channel=NAME,
+                session_id=route.session_id,
+                user_scope_id=f"{NAME}:{user.id if route.private else home}",
+                sender=sender_of(user),
+                text=content.text,
+                context=content.context,
+                attachments=content.attachments,
+                pending=bool(content.attachments),
+                route=route,
+                dedup_key=key,
+            )
+        )
+
+    async def _tell(self, message: Message, text: str, once: str) -> None:
+        route = route_to(
+            message.chat, await self._groups.home(message.chat), message.topic, message.message_id
+        )
+        await inbox.answer(self._store, once, outbox.notice(route, text))
+
+    async def _press(self, query: CallbackQuery) -> None:
+        card, button = query.message, pressed(query.data)
+        if card is None or button is None:
+            self._answers.start(
+                self._sending.answer_press(query.id, "This button no longer works.", alert=True)
+            )
+            return
+        choice, approval_id = button
+        press = Press(
+            approval_id=approval_id, choice=choice, sender=sender_of(query.sender), chat=str(card.chat.id)
+        )
+        result = await self._intake.press(press)
+        if result.verdict == "unknown" and (home := await self._groups.home(card.chat)) != card.chat.id:
+            result = await self._intake.press(press.but(chat=str(home)))
+        self._answers.start(
+            self._sending.answer_press(query.id, result.text, alert=result.verdict != "recorded")
+        )
+        ref = message_ref(card.chat.id, card.message_id)
+        if result.approval and result.approval.message_ref not in (ref, None):
+            # A card that was sent twice: delivery knows just the later copy.
+            self._answers.start(self._sending.redraw_copy(result.approval.but(message_ref=ref)))
+
+    async def _stop(self, stopped: StoppedDraft, key: str) -> None:
+        """A draft's stop button is /stop, unless its run is over. Drafts are in private chats alone."""
+        chat = stopped.chat
+        route = route_to(chat, chat.id, stopped.message_thread_id)
+        open_runs = await runs.open_runs(self._store, route.session_id)
+        if route.private and any(draft_id(run.id) == stopped.draft_id for run in open_runs):
+            await self._receive(User(id=chat.id), chat.id, route, Content("/stop", "", ()), key)

@@ -1,0 +1,57 @@
+"""Webhook mode. A 200 acknowledges the update, and after any other status Telegram sends it again."""
+
+import hmac
+import json
+from collections.abc import Mapping
+from urllib.parse import urlsplit
+
+from telegram.error import BadRequest
+
+from bot.telegram.api import Api, with_retries
+from bot.telegram.updates import Updates
+from bot.telegram.wire import WANTED_UPDATES
+from loopline_core.settings import Settings
+from loopline_core.settings.fields import SettingsError
+from loopline_core.store import StoreUnavailable
+
+DEFAULT_PATH = "/telegram"
+
+
+class Hook:
+    def __init__(self, settings: Settings, url: str, token: str) -> None:
+        if settings.http_port is None:
+            raise SettingsError("TELEGRAM_WEBHOOK_URL needs a port to listen on: set LOOPLINE_HTTP_PORT.")
+        self._url = url if urlsplit(url).path.strip("/") else url.rstrip("/") + DEFAULT_PATH
+        self.path = urlsplit(self._url).path
+        # Every bot derives the same secret, and it tells nothing of the token.
+        derived = hmac.new(token.encode(), b"loopline webhook", "sha256").hexdigest()
+        given = settings.telegram_webhook_secret
+        self._secret = given.get_secret_value() if given else derived
+        self._updates: Updates | None = None
+
+    async def register(self, api: Api, updates: Updates) -> None:
+        self._updates = updates
+        # Over several connections, one sender's messages could overtake each other.
+        options = {"secret_token": self._secret, "allowed_updates": WANTED_UPDATES, "max_connections": 1}
+        try:
+            await with_retries(lambda: api.call("setWebhook", None, url=self._url, **options))
+        except BadRequest as error:
+            raise SettingsError(
+                f"Telegram refused TELEGRAM_WEBHOOK_URL ({error.message}): give a public https address."
+            ) from None
+
+    async def __call__(self, headers: Mapping[str, str], body: bytes) -> tuple[int, str]:
+        shown = headers.get("x-telegram-bot-api-secret-token", "")
+        if not (shown.isascii() and hmac.compare_digest(shown, self._secret)):
+            return 403, "wrong secret token"
+        if self._updates is None:
+            return 503, "starting"
+        try:
+            update = json.loads(body)
+        except ValueError:
+            return 400, "the body is not JSON"
+        try:
+            await self._updates.take([update])
+        except StoreUnavailable:
+            return 503, "the store is unavailable"
+        return 200, ""
