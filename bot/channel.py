@@ -57,6 +57,8 @@ class Send:
 
 class Channel(ABC, Generic[Part]):
     name: str
+    most_unknown_outcomes = 5
+    """Then the part is set aside. Each may have left a copy in the chat, unless `find` can tell."""
 
     @property
     def line(self) -> str:

@@ -19,9 +19,8 @@ log = structlog.get_logger()
 
 MOST_SESSIONS = 1024
 MOST_SESSIONS_AT_ONCE = 64
-# Each unknown outcome may have left a copy in the chat, so this also bounds the copies.
-MOST_UNKNOWN_OUTCOMES = 5
-LONGEST_PAUSE = 30
+# Seconds before each further attempt. They grow fast, so that a few attempts outlast a short outage.
+PAUSES = (0.25, 1, 4, 15, 30)
 
 
 class _ShuttingDown(Exception):
@@ -62,11 +61,14 @@ class Courier(Generic[Part]):
         with self._leases.holding(delivery.lease):
             try:
                 while delivery.held:
+                    place = (delivery.entry.id, delivery.sent)
                     try:
                         await self._deliver(delivery)
                         setbacks = 0
                     except TryLater as later:
-                        seconds = later.seconds or min(0.25 * 2 ** min(setbacks, 10), LONGEST_PAUSE)
+                        if place != (delivery.entry.id, delivery.sent):
+                            setbacks = 0
+                        seconds = later.seconds or PAUSES[min(setbacks, len(PAUSES) - 1)]
                         log.info(
                             "delivery_postponed", entry=delivery.entry.id, seconds=seconds, cause=str(later)
                         )
@@ -74,6 +76,7 @@ class Courier(Generic[Part]):
                         await self._pause(asyncio.sleep(seconds))
                     except Refused as refusal:
                         await delivery.finish_entry(self._set_aside(delivery, str(refusal)))
+                        setbacks = 0
             except _ShuttingDown:
                 await delivery.release()
 
@@ -102,7 +105,7 @@ class Courier(Generic[Part]):
         send = Send(entry, index, resend=unknown > 0)
         message_ref = await self._find(send) if unknown else None
         writes: list[Write] = []
-        if message_ref is None and unknown >= MOST_UNKNOWN_OUTCOMES:
+        if message_ref is None and unknown >= self._channel.most_unknown_outcomes:
             writes += self._set_aside(delivery, f"part {index + 1} had an unknown outcome {unknown} times")
         elif message_ref is None:
             await self._pause(self._channel.pace(entry.route))
@@ -143,7 +146,7 @@ class Courier(Generic[Part]):
             raise
         except Exception as error:
             await delivery.progress(sent=0, unknown=delivery.unknown + 1)
-            failure = Refused if delivery.unknown >= MOST_UNKNOWN_OUTCOMES else TryLater
+            failure = Refused if delivery.unknown >= self._channel.most_unknown_outcomes else TryLater
             raise failure(f"the card could not be updated: {type(error).__name__}: {error}") from error
         await delivery.finish_entry()
 

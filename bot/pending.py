@@ -5,9 +5,13 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from bot.channel import Channel
-from loopline_core.store import Store, inbox, patiently
+import structlog
+
+from bot.channel import Channel, OutcomeUnknown, TryLater
+from loopline_core.store import Store, StoreUnavailable, inbox, patiently
 from loopline_core.tasks import Tasks
+
+log = structlog.get_logger()
 
 MOST_AT_ONCE = 32
 
@@ -20,6 +24,11 @@ async def complete_forever(store: Store, channel: Channel[Any], arrived: asyncio
             async with asyncio.timeout(store.settings.pending_seconds):
                 message = await channel.complete(pending.message)
             await patiently(lambda: inbox.complete_pending(store, pending.place, message))
+        except (TryLater, OutcomeUnknown, TimeoutError, StoreUnavailable) as error:
+            # The store offers it again, until its deadline sends it on with a note.
+            log.info(
+                "completion_postponed", dedup_key=pending.message.dedup_key, cause=str(error) or "too slow"
+            )
         finally:
             in_hand.discard(pending.place)
             arrived.set()

@@ -137,8 +137,11 @@ class Previews:
         """The store's records, as last read."""
         self._tasks = Tasks()
         self._starting = asyncio.Lock()
+        self._closed = False
 
     def show(self, event: LiveEvent) -> None:
+        if self._closed:
+            return
         preview = self._live.get(event.parent_run_id or event.run_id)
         if not event.parent_run_id:
             if event.type == "reply" or (event.type == "status" and event.data.get("on") == "approval"):
@@ -167,7 +170,8 @@ class Previews:
                 self._end(preview)
             if preview and preview.task and preview.token:
                 removals.append(preview.task)
-            if run_id in self._posted and not (preview and preview.mine):
+            may_be_posted = run_id in self._posted or (preview and preview.token and preview.style.lasting)
+            if may_be_posted and not (preview and preview.mine):
                 removals.append(self._tasks.start(self._remove_posted(run_id)))
         if removals:
             await asyncio.wait(removals, timeout=HANDOVER_SECONDS)
@@ -183,6 +187,7 @@ class Previews:
                             self._tasks.start(self._remove_posted(run_id))
                 await asyncio.sleep(self._lease / 5)
         finally:
+            self._closed = True
             for preview in list(self._live.values()):
                 self._end(preview)
             await self._tasks.cancel()

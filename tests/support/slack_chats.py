@@ -80,7 +80,7 @@ class Chat:
         return next((each for each in reversed(self.history) if each.ts == ts and not each.deleted), None)
 
     def say(self, text, user=None, *, thread=None, files=(), raw=False, deliver=True, **fields):
-        """Type `text`, in which "@bot" is a mention. With `raw` it is sent as given, in Slack's own markup."""
+        """Type `text`, in which "@bot" is a mention. With `raw` it is Slack's own markup."""
         text = text if raw else escape(text).replace("@bot", MENTION)
         user = user or self.user
         fields = {"user": user, "text": text, "team": self.server.user(user)["team_id"], **fields}

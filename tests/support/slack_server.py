@@ -119,6 +119,9 @@ class SlackServer:
         self.faults.append(Fault(method, kind, **options))
         return self.faults[-1]
 
+    def limit_rates(self):
+        self._limits = rules.RateLimits()
+
     def called(self, method):
         return [parameters for name, parameters in self.calls if name == method]
 

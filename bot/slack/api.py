@@ -1,0 +1,169 @@
+"""Slack's Web API, with each failure sorted into try later, refused, or outcome unknown."""
+
+import asyncio
+import json
+import math
+import time
+from collections.abc import AsyncIterator, Mapping
+from typing import Any, NamedTuple
+from urllib.parse import urlsplit
+from urllib.request import proxy_bypass
+
+import aiohttp
+import structlog
+from pydantic import SecretStr
+from slack_sdk.errors import SlackApiError
+from slack_sdk.web.async_client import AsyncWebClient
+from slack_sdk.web.async_slack_response import AsyncSlackResponse
+
+from bot.channel import OutcomeUnknown, Refused, TryLater
+from bot.slack.manifest import APP_TOKEN_SCOPE, SCOPES
+from loopline_core.settings import Settings
+from loopline_core.settings.fields import SettingsError
+
+log = structlog.get_logger()
+
+Json = dict[str, Any]
+
+REQUEST_SECONDS = 15
+MOST_PAGES = 10
+SIGN_IN_ATTEMPTS = 4
+NOT_CONNECTED = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError)
+BAD_TOKEN = {"invalid_auth", "not_authed", "token_revoked", "token_expired", "account_inactive"}
+# Slack says of these that part of the request may have been carried out.
+UNCLEAR = {"internal_error", "fatal_error", "request_timeout"}
+BUSY = {"service_unavailable", "team_added_to_org", "org_login_required"}
+RATE_LIMITED = {"ratelimited", "rate_limited"}
+SENT_AS_JSON = {"chat.postMessage", "chat.postEphemeral", "chat.update", "agents.sessions.setStatus"}
+
+
+class Declined(Refused):
+    def __init__(self, method: str, code: str) -> None:
+        super().__init__(f"Slack answered {method} with {code}")
+        self.code = code
+
+
+class BadToken(TryLater):
+    """Replies wait, so that none is lost while the operator replaces the token."""
+
+
+class Identity(NamedTuple):
+    user_id: str = ""
+    bot_id: str = ""
+    team_id: str = ""
+    name: str = ""
+    url: str = ""
+    scopes: frozenset[str] = frozenset()
+
+
+class Api:
+    def __init__(self, settings: Settings) -> None:
+        self.me = Identity()
+        self.token = _secret(settings.slack_bot_token)
+        self.app_token = _secret(settings.slack_app_token)
+        # The SDK's own handler resends after a dropped connection, which can post a message twice.
+        self.client = AsyncWebClient(self.token, base_url=settings.slack_api_url, retry_handlers=[])
+        if proxy_bypass(urlsplit(settings.slack_api_url).netloc):
+            self.client.proxy = None
+        self._held_until: dict[str, float] = {}
+
+    async def open(self) -> None:
+        timeout = aiohttp.ClientTimeout(total=REQUEST_SECONDS, connect=REQUEST_SECONDS / 2)
+        self.session = self.client.session = aiohttp.ClientSession(timeout=timeout)
+        answer = await self._sign_in("auth.test", self.token, "SLACK_BOT_TOKEN", "OAuth & Permissions page")
+        scopes = frozenset(filter(None, answer.headers.get("x-oauth-scopes", "").replace(" ", "").split(",")))
+        names = (answer.get(name, "") for name in ("user_id", "bot_id", "team_id", "user", "url"))
+        self.me = Identity._make([*names, scopes])
+        if scopes and (missing := [scope for scope in SCOPES if scope not in scopes]):
+            log.warning("slack_scopes_missing", scopes=missing, fix="add them, then reinstall the app")
+
+    async def check_app_token(self) -> str:
+        """Gives a Socket Mode address."""
+        where = f"Basic Information page, with the scope {APP_TOKEN_SCOPE}"
+        return str(
+            (await self._sign_in("apps.connections.open", self.app_token, "SLACK_APP_TOKEN", where))["url"]
+        )
+
+    async def close(self) -> None:
+        if self.client.session:
+            await self.client.session.close()
+
+    async def call(self, method: str, /, *, token: str | None = None, **given: Any) -> AsyncSlackResponse:
+        """Arguments that are None are left out. After a 429, no request leaves until its `Retry-After`."""
+        given = {name: value for name, value in given.items() if value is not None}
+        limit = f"{method} {given['channel']}" if method == "chat.postMessage" else method
+        if (seconds := self._held_until.get(limit, 0) - time.monotonic()) > 0:
+            raise TryLater(f"{method} is rate limited", seconds)
+        self._held_until.pop(limit, None)
+        try:
+            if method in SENT_AS_JSON:
+                return await self.client.api_call(method, json=given)
+            form = {name: _field(each) for name, each in given.items()}
+            return await self.client.api_call(method, data=form, params={"token": token} if token else None)
+        except SlackApiError as error:
+            raise self._sort(method, limit, error.response) from None
+        except NOT_CONNECTED as error:
+            raise TryLater(f"no connection to Slack ({type(error).__name__})") from None
+        except (aiohttp.ClientError, OSError) as error:
+            raise OutcomeUnknown(f"{method} got no answer ({type(error).__name__})") from None
+
+    async def messages(self, chat: str, thread: str | None, **bounds: str | None) -> AsyncIterator[Json]:
+        """A thread from its start, or a chat from its end. A thread's first message heads every page."""
+        method, cursor = "conversations.replies" if thread else "conversations.history", None
+        for _ in range(MOST_PAGES):
+            page = await self.call(
+                method, channel=chat, ts=thread, limit=200, include_all_metadata=True, cursor=cursor, **bounds
+            )
+            for message in page["messages"]:
+                yield message
+            if not (cursor := (page.get("response_metadata") or {}).get("next_cursor")):
+                return
+
+    def is_mine(self, message: Json) -> bool:
+        return message.get("user") == self.me.user_id or message.get("bot_id", "") == (self.me.bot_id or None)
+
+    async def _sign_in(self, method: str, token: str, setting: str, where: str) -> AsyncSlackResponse:
+        for attempt in range(SIGN_IN_ATTEMPTS):
+            try:
+                return await self.call(method, token=token)
+            except (BadToken, Refused) as error:
+                raise SettingsError(
+                    f"{setting} is not valid ({error}): copy it from the app's {where}."
+                ) from None
+            except (TryLater, OutcomeUnknown) as error:
+                cause = str(error)
+                await asyncio.sleep(min(getattr(error, "seconds", None) or 0.25 * 2**attempt, 5))
+        raise SettingsError(f"Slack cannot be reached ({cause}): check the network and SLACK_API_URL.")
+
+    def _sort(self, method: str, limit: str, response: Any) -> Exception:
+        # For a body that is not JSON, the SDK passes on aiohttp's own response.
+        status = response.status_code if isinstance(response, AsyncSlackResponse) else response.status
+        data = getattr(response, "data", None)
+        code = str(data.get("error", "")) if isinstance(data, dict) else ""
+        if status == 429 or code in RATE_LIMITED:
+            seconds = _retry_after(response.headers)
+            self._held_until[limit] = time.monotonic() + seconds
+            return TryLater(f"{method} is rate limited", seconds)
+        if code in BAD_TOKEN:
+            return BadToken(f"Slack answered {method} with {code}")
+        if code in BUSY:
+            return TryLater(f"Slack answered {method} with {code}")
+        if code in UNCLEAR or status >= 500 or (status < 400 and not code):
+            return OutcomeUnknown(f"Slack answered {method} with {code or f'HTTP {status}'}")
+        return Declined(method, code or f"HTTP {status}")
+
+
+def _retry_after(headers: Mapping[str, str]) -> float:
+    try:
+        seconds = float(headers.get("Retry-After", ""))
+    except ValueError:
+        return 1
+    return seconds if 0 < seconds < math.inf else 1
+
+
+def _field(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value)
+
+
+def _secret(secret: SecretStr | None) -> str:
+    return secret.get_secret_value() if secret else ""

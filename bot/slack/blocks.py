@@ -1,0 +1,115 @@
+"""Block Kit. Text goes into rich text, which Slack does not parse, so nothing in it can ping or hide."""
+
+import re
+from itertools import groupby, pairwise
+from typing import Any, NamedTuple
+
+from bot.markdown import Span, Styled, split_styled
+
+Json = dict[str, Any]
+
+LONGEST_PART = 3500
+LONGEST_ADDRESS = 3000
+# chat.update refuses a longer `text`.
+UPDATE_BYTES = 4000
+STYLES = {"bold": "bold", "italic": "italic", "strikethrough": "strike", "code": "code"}
+BARE_ADDRESS = re.compile(r"https?://[\w-]+(?:\.[\w-]+)+[!#-&*-;=?-~]*(?<![.,:;!?*_\]])", re.ASCII)
+
+
+class Post(NamedTuple):
+    """One message. `text` is literal: the notification, and the message itself if the blocks are refused."""
+
+    text: str
+    blocks: list[Json]
+    mentions: tuple[str, ...] = ()
+
+    def arguments(self, *, update: bool = False) -> Json:
+        text = " ".join([*(f"<@{user}>" for user in self.mentions), escape(self.text)])
+        if update:
+            text = text.encode()[:UPDATE_BYTES].decode(errors="ignore")
+        return {"text": text, "blocks": self.blocks, "parse": "none", "link_names": False}
+
+    def under(self, line: str) -> "Post":
+        return Post(f"{line}\n{self.text}", [note(line), *self.blocks] if self.blocks else [], self.mentions)
+
+
+def escape(text: str) -> str:
+    return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+
+
+def posts(whole: Styled) -> list[Post]:
+    return [Post(_plain(part), [rich_text(part)]) for part in split_styled(whole, LONGEST_PART)]
+
+
+def plain_text(text: str) -> Json:
+    return {"type": "plain_text", "text": text, "emoji": False}
+
+
+def note(text: str) -> Json:
+    return {"type": "context", "elements": [plain_text(text)]}
+
+
+def button(label: str, action_id: str, value: str, style: str | None = None) -> Json:
+    fields = {"type": "button", "text": plain_text(label), "action_id": action_id, "value": value}
+    return fields | ({"style": style} if style else {})
+
+
+def rich_text(part: Styled) -> Json:
+    spans = [*part.spans, *_bare_links(part)]
+    edges = sorted({0, len(part.text), *(edge for span in spans for edge in span[:2])})
+    stretches = [
+        (part.text[start:end], [span for span in spans if span.start <= start and end <= span.end])
+        for start, end in pairwise(edges)
+    ]
+    groups = [(box, list(inside)) for box, inside in groupby(stretches, lambda stretch: _box(stretch[1]))]
+    elements = []
+    for index, (box, inside) in enumerate(groups):
+        if box and box.style == "code_block":
+            kind, pieces = "preformatted", [{"type": "text", "text": "".join(text for text, _ in inside)}]
+        else:
+            # Each element starts on a line of its own, so the line breaks beside it are implied.
+            if index > 0:
+                inside[0] = (inside[0][0].removeprefix("\n"), inside[0][1])
+            if index + 1 < len(groups):
+                inside[-1] = (inside[-1][0].removesuffix("\n"), inside[-1][1])
+            kind, pieces = "quote" if box else "section", [_piece(*each) for each in inside if each[0]]
+        if pieces:
+            elements.append({"type": f"rich_text_{kind}", "elements": pieces})
+    return {"type": "rich_text", "elements": elements}
+
+
+def _box(spans: list[Span]) -> Span | None:
+    """Slack's boxes do not nest, so code inside a quote steps out of it."""
+    boxes = (span for style in ("code_block", "quote") for span in spans if span.style == style)
+    return next(boxes, None)
+
+
+def _piece(text: str, spans: list[Span]) -> Json:
+    piece: Json = {"type": "text", "text": text}
+    if link := next((span for span in spans if span.style == "link"), None):
+        if len(link.detail) <= LONGEST_ADDRESS:
+            piece |= {"type": "link", "url": link.detail}
+        elif link.detail != text:
+            piece["text"] = f"{text} ({link.detail})"
+    if style := {STYLES[span.style]: True for span in spans if span.style in STYLES}:
+        piece["style"] = style
+    return piece
+
+
+def _bare_links(part: Styled) -> list[Span]:
+    taken = [span for span in part.spans if span.style in ("link", "code", "code_block")]
+    return [
+        Span(*found.span(), "link", found[0])
+        for found in BARE_ADDRESS.finditer(part.text)
+        if not any(span.start < found.end() and found.start() < span.end for span in taken)
+    ]
+
+
+def _plain(part: Styled) -> str:
+    """The text, with each link's address after its label."""
+    pieces, at = [], 0
+    for start, end, style, address in part.spans:
+        if style == "link" and part.text[start:end] != address:
+            pieces.append(f"{part.text[at:end]} ({address})")
+            at = end
+    return "".join([*pieces, part.text[at:]])

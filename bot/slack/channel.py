@@ -1,0 +1,113 @@
+"""Slack's parts, joined up as a `Channel`."""
+
+import asyncio
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from functools import partial
+
+from bot.channel import Channel, OutcomeUnknown, Send, Webhook
+from bot.intake import Intake
+from bot.pacing import Limit, Pacer
+from bot.previews import Previews
+from bot.slack.api import Api
+from bot.slack.commands import PERSON
+from bot.slack.connection import answer_request, bolt_app, stay_connected
+from bot.slack.files import download
+from bot.slack.manifest import EVENTS_PATH
+from bot.slack.people import People
+from bot.slack.reading import with_names
+from bot.slack.receiving import Receiving
+from bot.slack.sending import Part, Sending
+from bot.slack.surface import SlackSurface
+from bot.slack.threads import MOST_NAMES, Threads
+from loopline_core.approvals import Approval
+from loopline_core.events import LiveEvent
+from loopline_core.messages import Route, RuntimeMessage
+from loopline_core.outgoing import Outgoing
+from loopline_core.store import Store
+from loopline_core.store.channel_state import ChannelState
+from loopline_core.tasks import together
+
+POSTS_IN_A_CHAT = Limit(3, 3)
+POSTS = Limit(300, 60)
+EDITS = Limit(50, 60)
+LOOKUP_PAUSES = (0.25, 2)
+
+
+class SlackChannel(Channel[Part]):
+    name = "slack"
+    most_unknown_outcomes = 10
+
+    def __init__(self, store: Store) -> None:
+        paced = store.settings.telegram_rate > 0
+        self._store = store
+        self._api = Api(store.settings)
+        self._state = ChannelState(store, self.name)
+        self._people = People(self._api)
+        self._threads = Threads(self._api, self._people, self._state)
+        self._sending = Sending(self._api, store, self._state)
+        self._pacer = Pacer([POSTS], lambda chat: [POSTS_IN_A_CHAT]) if paced else Pacer()
+        self._surface = SlackSurface(self._api, self._pacer, Pacer([EDITS] if paced else []))
+        self._previews = Previews(store, self.name, self._surface)
+
+    async def start(self, intake: Intake) -> None:
+        await self._api.open()
+        self._socket_address = await self._api.check_app_token() if self._api.app_token else None
+        self._receiving = Receiving(intake, self._api, self._people, self._threads, self._state)
+        self._app = bolt_app(self._api, self._receiving)
+
+    async def listen(self) -> None:
+        socket = [stay_connected(self._app, self._api, self._socket_address)] if self._socket_address else []
+        try:
+            await together(self._previews.tidy_forever(), *socket)
+        finally:
+            await self._receiving.whispers.cancel()
+
+    def webhooks(self) -> Mapping[str, Webhook]:
+        secret = self._store.settings.slack_signing_secret
+        return {EVENTS_PATH: partial(self._answer, secret.get_secret_value())} if secret else {}
+
+    async def close(self) -> None:
+        await self._api.close()
+
+    async def complete(self, message: RuntimeMessage) -> RuntimeMessage:
+        route, context = message.route, message.context
+        if route.reply_to and await self._threads.is_owed(route):
+            context = f"{await self._threads.context(route, route.reply_to)}\n\n{context}".strip()
+        fetch = partial(download, self._api, self._store, message.user_scope_id)
+        files = await asyncio.gather(*map(fetch, message.attachments))
+        names = await self._people.names(set(PERSON.findall(message.text)[:MOST_NAMES]))
+        return message.but(text=with_names(message.text, names), context=context, attachments=tuple(files))
+
+    async def render(self, entry: Outgoing, approval: Approval | None) -> Sequence[Part]:
+        return await self._sending.render(entry, approval)
+
+    async def pace(self, route: Route) -> None:
+        await self._pacer.wait(route.chat)
+
+    async def make_way(self, entry: Outgoing) -> None:
+        await self._previews.make_way(entry)
+        if entry.outcome or entry.kind == "card":
+            await self._surface.end_turn(entry.route)
+
+    async def send(self, send: Send, part: Part) -> str:
+        return await self._sending.send(send, part)
+
+    async def find(self, send: Send) -> str | None:
+        # A lookup that fails would mean a resend, so it is worth a few tries.
+        for seconds in LOOKUP_PAUSES:
+            with suppress(OutcomeUnknown):
+                return await self._sending.find(send)
+            await asyncio.sleep(seconds)
+        return await self._sending.find(send)
+
+    async def update_card(self, approval: Approval) -> None:
+        await self._sending.update_card(approval)
+
+    def show(self, event: LiveEvent) -> None:
+        self._previews.show(event)
+
+    async def _answer(self, secret: str, headers: Mapping[str, str], body: bytes) -> tuple[int, str]:
+        if not hasattr(self, "_app"):
+            return 503, "The bot is starting."
+        return await answer_request(self._app, secret, headers, body)

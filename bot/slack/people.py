@@ -1,0 +1,68 @@
+"""Who a Slack user is: their name, their time zone, and whether they are a full member."""
+
+import asyncio
+import time
+from contextlib import suppress
+
+from bot.channel import OutcomeUnknown, Refused, TryLater
+from bot.slack.api import Api, Json
+from loopline_core.messages import Sender
+
+FRESH_SECONDS = 300
+MOST_REMEMBERED = 10_000
+# The lookup comes out of the three seconds that Slack allows for an acknowledgement.
+LOOKUP_SECONDS = 1.5
+LONGEST_NAME = 80
+NOT_MEMBERS = ("is_restricted", "is_ultra_restricted", "is_stranger", "deleted", "is_bot")
+
+
+class People:
+    def __init__(self, api: Api) -> None:
+        self._api = api
+        self._known: dict[str, tuple[float, Sender]] = {}
+
+    async def look_up(self, user_id: str) -> Sender | None:
+        """None when Slack cannot say just now. Someone it will not describe counts as a guest."""
+        stale_at, person = self._known.get(user_id, (0, None))
+        if time.monotonic() < stale_at:
+            return person
+        try:
+            async with asyncio.timeout(LOOKUP_SECONDS):
+                person = self._describe(user_id, await self._ask(user_id))
+        except Refused:
+            person = Sender(id=f"slack:{user_id}", guest=True)
+        except (TryLater, OutcomeUnknown, TimeoutError):
+            return person
+        self._known[user_id] = (time.monotonic() + FRESH_SECONDS, person)
+        if len(self._known) > MOST_REMEMBERED:
+            del self._known[next(iter(self._known))]
+        return person
+
+    async def names(self, user_ids: set[str]) -> dict[str, str]:
+        names = {self._api.me.user_id: self._api.me.name}
+        others = [user_id for user_id in user_ids if user_id not in names]
+        for user_id, person in zip(others, await asyncio.gather(*map(self.look_up, others)), strict=True):
+            names[user_id] = (person and person.name) or user_id
+        return names
+
+    async def _ask(self, user_id: str) -> Json:
+        """Twice at most: an event that is left for Slack to resend can be overtaken by a later one."""
+        with suppress(OutcomeUnknown):
+            return dict((await self._api.call("users.info", user=user_id))["user"])
+        return dict((await self._api.call("users.info", user=user_id))["user"])
+
+    def _describe(self, user_id: str, user: Json) -> Sender:
+        profile, team_id = user.get("profile") or {}, self._api.me.team_id
+        name = (
+            profile.get("display_name")
+            or profile.get("real_name")
+            or user.get("real_name")
+            or user.get("name")
+        )
+        teams = (user.get("team_id", team_id), *(user.get("enterprise_user") or {}).get("teams", ()))
+        return Sender(
+            id=f"slack:{user_id}",
+            name=" ".join((name or "").split())[:LONGEST_NAME],
+            guest=team_id not in teams or any(user.get(flag) for flag in NOT_MEMBERS),
+            timezone=user.get("tz"),
+        )

@@ -1,0 +1,181 @@
+"""Cards, files, and what Slack alone does to a send."""
+
+import asyncio
+import json
+
+import pytest
+
+from bot.channel import RESEND_MARK
+from bot.slack.files import attachment_of, download
+from loopline import tool
+from loopline_core.store import outbox
+from loopline_core.store.blobs import load_blob
+from tests.support.scripted import call
+from tests.support.slack_chats import File
+from tests.support.waiting import until
+
+
+@tool(effect="sensitive")
+def deploy(command: str) -> str:
+    """Deploy."""
+    return "deployed"
+
+
+async def test_a_card_mentions_its_approvers_and_nobody_that_the_arguments_name(slack, launch):
+    system, chat = await launch(deploy, approvers="slack:U5,telegram:9"), slack.channel()
+    system.model.will(call("deploy", command="``` <!channel> <@U9> <https://a.test|ls> \u202erm"))
+    card = await chat.ask("@bot go", "U2")
+    assert set(card.pings) == {"@U5"}
+    assert "``` <!channel> <@U9> <https://a.test|ls> \\u202erm" in card.code[0]
+    assert list(card.buttons) == ["Approve", "Deny"]
+
+    await chat.press(card, "Approve", "U2").answered()
+    assert await until(lambda: chat.ephemeral) == [("U2", "You may not decide this one.")]
+    await chat.press(card, "Approve", "U5").answered()
+    await until(lambda: "Approved by User 5" in card.text)
+    assert not card.pings and not card.buttons
+
+
+async def test_a_card_of_wide_characters_can_still_be_updated(slack, launch):
+    system, chat = await launch(deploy), slack.dm()
+    system.model.will(call("deploy", command="删" * 2500))
+    card = await chat.ask("go")
+    chat.press(card, "Always")
+    await until(lambda: "always allowed" in card.text)
+    assert not slack.refusals
+
+
+async def test_where_uploads_are_off_long_arguments_and_replies_come_as_messages(slack, launch):
+    slack.scopes.remove("files:write")
+    system, chat = await launch(deploy), slack.dm()
+    system.model.will(call("deploy", command="x" * 5000), "word " * 5000)
+    chat.say("go")
+    card = await until(lambda: next((each for each in chat.messages if "Approve" in each.buttons), None))
+    assert "x" * 5000 in "".join(code for each in chat.messages for code in each.code)
+    chat.press(card, "Approve")
+    await until(lambda: "".join(chat.texts).count("word") == 5000)
+    assert not await outbox.undelivered(system.store)
+
+
+async def test_15000_characters_of_cjk_all_arrive(slack, launch):
+    system, chat = await launch(), slack.dm()
+    system.model.will(answer := "".join(chr(0x4E00 + number) for number in range(15_000)))
+    await chat.ask("go")
+    await system.settled()
+    assert "".join(chat.texts) == answer
+
+
+@pytest.mark.parametrize("in_thread", [False, True])
+@pytest.mark.parametrize(("fault", "marked"), [("drop", False), ("reset", True), ("internal_error", True)])
+async def test_an_unknown_outcome_is_looked_up_before_anything_is_resent(
+    slack, launch, in_thread, fault, marked
+):
+    system, chat = await launch(), slack.channel() if in_thread else slack.dm()
+    slack.fail("chat.postMessage", fault, when=lambda given: "echo" in given["text"])
+    await chat.ask("@bot hi")
+    await system.settled()
+    assert chat.texts == [f"{RESEND_MARK}\necho: hi" if marked else "echo: hi"]
+
+
+async def test_a_card_that_was_found_again_is_the_one_that_gets_updated(slack, launch):
+    system, chat = await launch(deploy), slack.dm()
+    system.model.will(call("deploy", command="ls"))
+    slack.fail("chat.postMessage", "drop", when=lambda given: "Approval" in given["text"])
+    chat.press(card := await chat.ask("go"), "Deny")
+    await until(lambda: "Denied" in card.text)
+    await system.settled()
+    assert sum("Approval" in text for text in chat.texts) == 1
+
+
+async def test_a_file_whose_sharing_got_no_answer_is_not_shared_twice(slack, launch):
+    system, chat = await launch(), slack.dm()
+    system.model.will("line\n" * 5000)
+    slack.fail("upload", 500)
+    slack.fail("files.completeUploadExternal", "drop")
+    slack.fail("conversations.history", 500)
+    await chat.ask("go")
+    await system.settled()
+    assert [each.file.name for each in chat.messages] == ["reply.md"]
+
+
+async def test_replies_wait_out_a_revoked_token(slack, launch):
+    await launch()
+    slack.fail("chat.postMessage", "token_revoked")
+    assert (await slack.dm().ask("hi")).text == "echo: hi"
+
+
+async def test_a_long_reply_is_paced_so_that_slack_never_has_to_refuse(slack, launch):
+    slack.limit_rates()
+    system, chat = await launch(telegram_rate=30), slack.dm()
+    system.model.will("\n\n".join(letter * 3000 for letter in "abcdef"))
+    await chat.ask("go")
+    await system.settled()
+    assert len(chat.messages) == 6 and not slack.refusals
+
+
+async def test_downloads_that_cannot_work_say_why(slack, launch):
+    system = await launch(max_file_bytes=100)
+
+    async def fetch(data=b"text", **fields):
+        file = attachment_of(slack.add_file(File("a.txt", data, "text/plain", fields)))
+        return await download(system.channel._api, system.store, "slack:U1", file)
+
+    assert await load_blob(system.store, (await fetch()).blob_id) == b"text"
+    assert "limit of 100 bytes" in (await fetch(b"x" * 101, size=1)).problem
+    assert "HTTP 404" in (await fetch(url_private=f"{slack.url}/download/none")).problem
+    slack.scopes.remove("files:read")
+    assert "files:read" in (await fetch()).problem
+    downloads = slack.counts["download"]
+    assert "limit" in (await fetch(size=101)).problem
+    # The same server under another name stands for a host that must not get the token.
+    elsewhere = f"http://localhost:{slack.port}/download/F0"
+    assert "outside Slack" in (await fetch(url_private=elsewhere)).problem
+    assert slack.counts["download"] == downloads
+
+
+def stall(system):
+    async def never(request):
+        await asyncio.Future()
+
+    system.model.will(never)
+
+
+async def test_the_stop_button_on_a_preview_stops_the_run(slack, launch):
+    system, chat = await launch(), slack.dm()
+    stall(system)
+    chat.say("go")
+    [preview] = await until(lambda: chat.messages)
+    chat.press(preview, "Stop")
+    await until(lambda: chat.texts == ["Stopped."])
+
+    stall(system)
+    await chat.say("again").acknowledged()
+    await chat.press(preview, "Stop").answered()
+    assert await until(lambda: chat.ephemeral) == [("U1", "That has already finished.")]
+
+
+async def test_an_agent_app_gets_slacks_own_stop_button_and_clears_its_status(slack, launch):
+    slack.scopes.add("assistant:write")
+    system, chat = await launch(), slack.channel()
+    stall(system)
+    ts = chat.mention("go").ts
+    await until(lambda: chat.statuses == [(ts, "processing")])
+    event = {"channel": chat.id, "thread_ts": ts, "user": "U1", "event_ts": slack.next_ts()}
+    slack.push_event({"type": "agent_session_stopped", **event})
+    assert (await chat.next_message()).text == "Stopped."
+    assert chat.statuses[-1] == (ts, "active")
+
+
+async def test_a_placeholder_whose_post_got_no_answer_is_found_and_removed(slack, launch):
+    system, chat, finish = await launch(), slack.dm(), asyncio.Event()
+
+    async def slowly(request):
+        await finish.wait()
+        return "done"
+
+    system.model.will(slowly)
+    slack.fail("chat.postMessage", "drop", when=lambda given: "preview" in json.dumps(given))
+    chat.say("go")
+    await until(lambda: chat.messages)
+    finish.set()
+    await until(lambda: chat.texts == ["done"])
