@@ -1,6 +1,6 @@
 from bot.commands import Answer, Invocation, command
 from loopline_core.outgoing import Outgoing
-from loopline_core.store import inbox, outbox
+from loopline_core.store import inbox, memory, outbox
 from loopline_core.store.inbox import CancelResult
 
 
@@ -35,5 +35,8 @@ async def _cancel(invocation: Invocation, texts: dict[CancelResult, str], *, res
         )
         for result, text in texts.items()
     }
+    if reset:
+        for done in ("stopped", "idle"):
+            answers[done].append(memory.learn_in(invocation.message.user_scope_id, 0))
     result = await inbox.cancel(invocation.store, invocation.message, answers, reset=reset)
     return Answer(texts.get(result, ""), stored=True)

@@ -1,0 +1,62 @@
+-- /forget all. A run whose record is gone can store nothing more, so none in flight brings anything back.
+-- args: dedup_key, scope, session, marks, erased, writes
+if seen_before(args.dedup_key, '') then return end
+local owned = call('ZRANGE', K.OWNED .. args.scope, 0, -1)
+owned[#owned + 1] = K.SESSION .. args.session
+
+local function id_in(key, prefix)
+  return key:sub(1, #prefix) == prefix and key:sub(#prefix + 1)
+end
+
+local sessions = {}
+for _, key in ipairs(owned) do
+  local session = id_in(key, K.SESSION)
+  if session then sessions[session] = true end
+end
+
+-- A withdrawn card's record stays a moment longer, so that the chat can be shown that it was withdrawn.
+local lingering, spared = call('HGET', args.marks, 'erasing') or '', {}
+for session in pairs(sessions) do
+  for _, id in ipairs(call('SMEMBERS', K.CARDS .. session)) do
+    lingering, spared[id] = lingering .. ' ' .. id, true
+  end
+  for _, run in ipairs(call('SMEMBERS', K.OPEN_RUNS .. session)) do cancel_run(run, 'cancelled') end
+end
+
+for _, key in ipairs(owned) do
+  local run, approval = id_in(key, K.RUN), id_in(key, K.APPROVAL)
+  if run then
+    call('UNLINK', K.SIGNALS .. run)
+    call('ZREM', K.RUNS, run)
+    call('ZREM', K.DEADLINES, run)
+  elseif approval then
+    call('ZREM', K.AUDIT, approval)
+  end
+  if not (id_in(key, K.SESSION) or spared[approval]) then call('UNLINK', key) end
+end
+
+for session in pairs(sessions) do
+  -- Places are never used twice, or a download in flight would land on a later message.
+  local key = K.SESSION .. session
+  local places = call('HGET', key, 'places')
+  call('UNLINK', key, K.INBOX .. session, K.READY .. session, K.OPEN_RUNS .. session, K.ALWAYS .. session)
+  call('ZREM', K.DUE, session)
+  if places then
+    call('HSET', key, 'places', places)
+    keep(key)
+  end
+end
+
+for _, record in ipairs(call('LRANGE', K.UNDELIVERED, 0, -1)) do
+  if sessions[cjson.decode(record).entry.route.session_id] then call('LREM', K.UNDELIVERED, 1, record) end
+end
+
+call('UNLINK', K.OWNED .. args.scope, args.marks)
+call('HSET', args.marks, 'erasing', lingering)
+keep(args.marks)
+
+local HOUR = 3600 * 1000
+call('ZADD', args.erased, NOW, args.scope)
+call('ZREMRANGEBYSCORE', args.erased, '-inf', NOW - HOUR)
+call('PEXPIRE', args.erased, HOUR)
+apply(args.writes)

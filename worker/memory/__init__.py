@@ -1,0 +1,1 @@
+"""Memory and compaction. The hooks in `worker/hooks/` attach them to runs."""

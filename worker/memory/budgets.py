@@ -1,0 +1,59 @@
+"""How many characters a request may hold: the setting, or less once a server has shown its limit."""
+
+import re
+from collections.abc import Iterator
+from weakref import WeakKeyDictionary
+
+from worker.model import ModelRequest
+from worker.runtime import Runtime
+
+SMALLEST_BUDGET = 4000
+# No server has a window this small, so a lower count is not that of a whole prompt.
+FEWEST_TOKENS = 500
+# A tokenizer makes about one token, or more, of each match: a short word, or a pair of CJK characters.
+PIECE = r"[\u3041-\u9fff\uac00-\ud7a3]{1,2}|\w{1,8}"
+TOKENS_PER_PIECE_AT_LEAST = 0.75
+SAMPLE_CHARS = 1000
+
+_lowered: WeakKeyDictionary[Runtime, dict[str | None, int]] = WeakKeyDictionary()
+
+
+def budget_of(runtime: Runtime, model: str | None) -> int:
+    configured = runtime.model.context_chars(model)
+    return min(configured, _lowered.get(runtime, {}).get(model or runtime.settings.planner_model, configured))
+
+
+def lower_budget(runtime: Runtime, model: str | None, chars: int) -> bool:
+    """Until this worker restarts. Returns whether that is less than it was."""
+    chars = max(chars, SMALLEST_BUDGET)
+    if chars >= budget_of(runtime, model):
+        return False
+    _lowered.setdefault(runtime, {})[model or runtime.settings.planner_model] = chars
+    return True
+
+
+def chars_that_fit(request: ModelRequest, size: int, tokens: int) -> int | None:
+    """If a server reports too few tokens to have read the whole request, a size that it can read."""
+    if tokens < FEWEST_TOKENS or size <= tokens:
+        return None
+    # Counting everything on every round would be slow, so a sample of the newest text decides whether to.
+    sample = ""
+    for text in _texts(request):
+        sample += f" {text[:SAMPLE_CHARS]}"
+        if len(sample) >= SAMPLE_CHARS:
+            break
+    if _fewest_tokens(sample) / len(sample) * size <= tokens:
+        return None
+    fewest = sum(map(_fewest_tokens, _texts(request)))
+    return min(3 * tokens, int(size * tokens / fewest / 2)) if tokens < fewest else None
+
+
+def _texts(request: ModelRequest) -> Iterator[str]:
+    for entry in reversed(request.entries):
+        yield from (entry.text, entry.context, *(call.arguments for call in entry.calls))
+    yield request.system
+    yield from (f"{tool.description} {tool.parameters}" for tool in request.tools)
+
+
+def _fewest_tokens(text: str) -> float:
+    return len(re.findall(PIECE, text)) * TOKENS_PER_PIECE_AT_LEAST
