@@ -4,8 +4,10 @@ import asyncio
 import signal
 from collections.abc import Callable, Coroutine
 from contextlib import AsyncExitStack
+from functools import cache
 from typing import Any
 
+from bot.terminal.drawing import literal
 from bot.terminal.screen import Screen
 from bot.terminal.session import Terminal, open_terminal
 from loopline.joining import joined_system
@@ -19,9 +21,17 @@ def run_terminal(
 ) -> int | None:
     async def main() -> int | None:
         screen = Screen()
+
+        @cache
+        def show_progress(line: str) -> None:
+            if line.startswith(("Downloading ", "Installing ")):
+                screen.aside.print(literal(line))
+            else:
+                screen.set_status(line)
+
         async with AsyncExitStack() as exits:
             with screen.working("starting"):
-                store = await exits.enter_async_context(joined_system(settings, screen.set_status))
+                store = await exits.enter_async_context(joined_system(settings, show_progress))
             if lasting:
                 await warn_unless_durable(store)
             return await talk(await exits.enter_async_context(open_terminal(store, screen, lasting=lasting)))

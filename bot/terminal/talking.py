@@ -9,7 +9,7 @@ from io import FileIO
 
 from bot.terminal.screen import Interrupted
 from bot.terminal.session import Terminal
-from loopline_core.store import patiently, runs
+from loopline_core.store import StoreUnavailable, patiently, runs
 from loopline_core.tasks import in_background
 
 LEAVING = ("/exit", "/quit")
@@ -39,8 +39,14 @@ async def ask(terminal: Terminal, text: str) -> int:
     message = terminal.message(text)
     terminal.channel.only_run = message.run_id
     receipt = await terminal.send(message)
-    if await _settle(terminal):
-        return INTERRUPTED
+    try:
+        if await _settle(terminal):
+            return INTERRUPTED
+    except asyncio.CancelledError:
+        # As under `timeout`. Nobody would read the answer, so the next worker is not to go on with it.
+        with suppress(StoreUnavailable):
+            await terminal.intake.receive(terminal.message("/stop"))
+        raise
     if not receipt.run_id:
         return 0 if receipt.verdict == "command" else 1
     run = await patiently(lambda: runs.load_run(terminal.store, receipt.run_id))

@@ -6,6 +6,7 @@ from loopline.setup.channels import ask_slack, ask_telegram
 from loopline.setup.env_file import update_env_file
 from loopline.setup.models import ask_model
 from loopline.setup.questions import say
+from loopline_core.logs import configure_logs
 from loopline_core.settings import load_settings
 from loopline_core.settings.fields import SettingsError
 from loopline_core.settings.files import ENV_FILE
@@ -14,6 +15,8 @@ from loopline_core.settings.files import ENV_FILE
 def set_up() -> bool:
     """Returns False if the person chose the demo instead. Nothing is written before the last answer."""
     settings = load_settings()
+    # Each failed check is explained in words, so its log line would only be noise.
+    configure_logs(settings.model_copy(update={"log_level": "error"}))
     try:
         answers = ask_model(settings)
         if answers is None:

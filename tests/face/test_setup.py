@@ -1,0 +1,80 @@
+import asyncio
+import io
+import os
+import stat
+from pathlib import Path
+
+import pytest
+
+from loopline.setup import set_up
+from loopline.setup.env_file import update_env_file
+from loopline_core.settings import load_settings
+from loopline_core.settings.fields import SettingsError
+from loopline_core.settings.files import read_env_file
+from tests.support.model_server import ModelServer
+from tests.support.slack_server import SlackServer
+from tests.support.telegram_server import TelegramServer
+
+
+@pytest.fixture(autouse=True)
+def answer(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(os, "environ", dict(os.environ))
+    monkeypatch.setattr("loopline.setup.configure_logs", lambda settings: None)
+
+    async def run(*lines):
+        monkeypatch.setattr("sys.stdin", io.StringIO("".join(f"{line}\n" for line in lines)))
+        return await asyncio.to_thread(set_up)
+
+    return run
+
+
+async def test_each_answer_is_checked_and_only_good_ones_are_written(answer, capsys):
+    Path(".env").write_text("# mine\nMY_TOKEN=abc\nLOOPLINE_MODEL=\n")
+    async with ModelServer() as model, TelegramServer() as telegram, SlackServer() as slack:
+        os.environ |= {"TELEGRAM_API_URL": telegram.url, "SLACK_API_URL": slack.env["SLACK_API_URL"]}
+        tokens = {name: slack.env[name] for name in ("SLACK_BOT_TOKEN", "SLACK_APP_TOKEN")}
+        assert await answer(
+            *("9", "2", "localhost"),
+            *("2", model.url, "wrong-key"),
+            *("2", model.url, model.key, "no-such-model", "scripted"),
+            *("@my_bot", "1:wrong", telegram.token),
+            *("y", "xoxb-wrong", tokens["SLACK_BOT_TOKEN"], "xoxb-mixed-up", tokens["SLACK_APP_TOKEN"]),
+        )
+    written = {name: variable.value for name, variable in read_env_file().items()}
+    assert written == {"MY_TOKEN": "abc", **model.env, "TELEGRAM_BOT_TOKEN": telegram.token, **tokens}
+    assert Path(".env").read_text().startswith("# mine\n")
+    assert stat.S_IMODE(Path(".env").stat().st_mode) == 0o600
+    said = capsys.readouterr().out
+    for words in ("whole URL", "refused that key", "no-such-model", "Telegram refused", "Slack refused"):
+        assert words in said
+    assert '"socket_mode_enabled": true' in said
+    assert not any(secret in said for secret in (model.key, telegram.token, *tokens.values()))
+
+
+async def test_a_local_model_replaces_the_earlier_one(answer):
+    Path(".env").write_text("OPENAI_API_KEY=old-key\nLOOPLINE_MODEL=old\n")
+    Path("my model.gguf").write_bytes(b"GGUF")
+    assert await answer("4", "missing.gguf", "4", "my model.gguf", "", "")
+    settings = load_settings()
+    assert settings.local_model == str(Path("my model.gguf").absolute())
+    assert (settings.model, settings.openai_api_key) == (None, None)
+
+
+async def test_a_download_needs_consent_after_its_size_is_stated(answer, monkeypatch, capsys):
+    monkeypatch.setattr("loopline.setup.models.download_size", lambda name: 2_500_000_000)
+    assert not await answer("3", "", "n", "4")
+    assert "2.5 GB" in capsys.readouterr().out
+    assert not Path(".env").exists()
+
+
+async def test_nothing_is_written_when_the_input_ends_early(answer):
+    with pytest.raises(SettingsError, match="nothing was written"):
+        await answer("2")
+    assert not Path(".env").exists()
+
+
+@pytest.mark.parametrize("value", ["a b", "it's", 'say "x"', "a#b #c", "${HOME}", "back\\slash\\", "=a=="])
+def test_any_value_reads_back_as_written(value):
+    update_env_file(Path(".env"), {"VALUE": value})
+    assert read_env_file()["VALUE"].value == value
