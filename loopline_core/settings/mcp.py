@@ -6,10 +6,10 @@ import re
 from pathlib import Path
 from typing import Any, Self
 
-from dotenv import dotenv_values
-from pydantic import Field, SecretStr, field_validator, model_validator
+from pydantic import Field, SecretStr, ValidationError, field_validator, model_validator
 
 from loopline_core.settings.fields import Area, CommaList, People, SettingsError
+from loopline_core.settings.files import read_env_file
 
 VARIABLE = re.compile(r"\$\{(?:env:)?(\w+)(?::-([^}]*))?\}")
 SECRET_NAME = re.compile(r"key|token|secret|pass|auth|credential|cookie|_pat$", re.IGNORECASE)
@@ -112,7 +112,8 @@ class _Filler:
 
     def _look_up(self, variable: re.Match[str]) -> str:
         name, default = variable.groups()
-        value = os.environ.get(name) or dotenv_values(".env").get(name) or default
+        in_file = read_env_file().get(name)
+        value = os.environ.get(name) or (in_file and in_file.value) or default
         if value is None:
             raise SettingsError(f"An MCP server uses ${{{name}}}; set {name} in the environment or .env.")
         if _may_be_secret(name, value):
@@ -135,9 +136,16 @@ class McpSettings(Area):
         """Read now, so that every process's redactor knows the file's secrets."""
         if not isinstance(given, dict) or not given.get("mcp_config"):
             return given
-        servers = _servers_in(Path(given["mcp_config"]).expanduser())
-        for name, ours in given.get("mcp_servers", {}).items():
-            servers[name] = servers.get(name, {}) | ours if isinstance(ours, dict) else ours
+        path, ours = Path(str(given["mcp_config"])).expanduser(), given.get("mcp_servers", {})
+        if not isinstance(ours, dict):
+            return given
+        servers = dict(ours)
+        for name, listed in _servers_in(path).items():
+            added = ours.get(name, {})
+            if listed.get("disabled"):
+                servers.pop(name, None)
+            elif isinstance(added, dict):
+                servers[name] = _from_json(f"{name!r} in {path}", listed, added)
         return given | {"mcp_servers": servers}
 
     @field_validator("mcp_servers")
@@ -162,15 +170,20 @@ def _servers_in(path: Path) -> dict[str, Any]:
     listed = document.get("mcpServers") if isinstance(document, dict) else None
     if not isinstance(listed, dict) or not all(isinstance(server, dict) for server in listed.values()):
         raise SettingsError(f'LOOPLINE_MCP_CONFIG: {path} must hold {{"mcpServers": {{"NAME": {{...}}}}}}.')
-    servers = {}
-    for name, server in listed.items():
-        if server.get("disabled"):
-            continue
-        if server.get("type") == "sse":
-            raise SettingsError(
-                f"LOOPLINE_MCP_CONFIG: {name!r} uses the old SSE transport; "
-                'give its Streamable HTTP url, or add "disabled": true.'
-            )
-        # The file is shared with other clients. Their keys, such as autoApprove, decide nothing here.
-        servers[name] = {key: value for key, value in server.items() if key in McpServer.model_fields}
-    return servers
+    return listed
+
+
+def _from_json(where: str, listed: dict[str, Any], added: dict[str, Any]) -> McpServer:
+    if listed.get("type") == "sse":
+        fix = 'give its Streamable HTTP url, or add "disabled": true'
+        raise SettingsError(f"LOOPLINE_MCP_CONFIG: {where} uses the old SSE transport; {fix}.")
+    # The file is shared with other clients. Their keys, such as autoApprove, decide nothing here.
+    known = {key: value for key, value in listed.items() if key in McpServer.model_fields}
+    try:
+        return McpServer.model_validate(known | added)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        key = "".join(f", {part}" for part in problem["loc"][:1])
+        also = " and loopline.toml" if added else ""
+        words = problem["msg"].removeprefix("Value error, ")
+        raise SettingsError(f"LOOPLINE_MCP_CONFIG: {where}{also}{key}: {words}.") from None

@@ -1,7 +1,7 @@
 import json
+import os
 
 import pytest
-from pydantic import ValidationError
 
 from loopline_core.logs import Redactor
 from loopline_core.settings import Settings, load_settings
@@ -12,6 +12,8 @@ from loopline_core.settings.mcp import reveal
 @pytest.fixture
 def load(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    # Loading exports the other variables in .env.
+    monkeypatch.setattr(os, "environ", dict(os.environ))
 
     def load(servers, toml="", dotenv=""):
         (tmp_path / "mcp.json").write_text(json.dumps({"mcpServers": servers}))
@@ -75,7 +77,7 @@ def test_secrets_are_hidden_wherever_they_were_written_and_ordinary_values_are_n
     ("servers", "words"),
     [
         ({"a": {}}, "either a command or a url"),
-        ({"a": {"command": 5}}, "command"),
+        ({"a": {"command": 5}}, "'a' in mcp.json, command: "),
         ({"a": {"url": "example.com"}}, "must start with http"),
         ({"a": {"url": "http://a", "type": "sse"}}, "old SSE transport"),
         ({"a": {"command": "a", "headers": {"X": "y"}}}, "headers need a url"),
@@ -87,7 +89,7 @@ def test_secrets_are_hidden_wherever_they_were_written_and_ordinary_values_are_n
     ],
 )
 def test_a_bad_server_is_explained(load, servers, words):
-    with pytest.raises((ValidationError, SettingsError), match=words):
+    with pytest.raises(SettingsError, match=words):
         load(servers)
 
 

@@ -38,7 +38,7 @@ def install(runtime: Runtime) -> None:
 @tool(effect="read")
 async def deep_search(question: str, ctx: RunContext) -> Delegation:
     """Research on the web and get a report with sources. Prefer it to search and browse when a question \
-needs several rounds of them. It sees nothing but the question."""
+needs several rounds of them. It cannot see this chat."""
     if not question.strip():
         raise ToolError("the question is empty")
     settings, seconds_left = ctx.run.runtime.settings, ctx.run.seconds_left
