@@ -12,15 +12,12 @@ from subprocess import PIPE
 MOST_OUTPUT_BYTES = 2_000_000
 
 # The worker holds the other end of standard input and writes nothing, so `read` returns when the worker is
-# gone, even by kill -9.
+# gone, even by kill -9. The watcher outlasts the command, whose background jobs may still be there.
 LIFELINE = """
 exec 3<&0 </dev/null
 { read -r _ <&3; kill -s KILL 0; } >/dev/null 2>&1 &
-watcher=$!
 "$@" 3<&-
-status=$?
-{ kill -s KILL $watcher; wait $watcher; } 2>/dev/null
-exit $status
+exit $?
 """
 
 

@@ -1,5 +1,6 @@
 """The operator's mounts: checked at start-up, and chosen by scope."""
 
+import os
 from fnmatch import fnmatchcase
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
@@ -55,7 +56,8 @@ class Mounts:
 
 def private_paths(settings: Settings) -> list[Path]:
     """Where Loopline's secrets, its store and every scope's files are."""
-    files = [Path(".env"), Path("loopline.toml")]
+    # The embedded store's socket is under /tmp when its path in LOOPLINE_HOME would be too long.
+    files = [Path(".env"), Path("loopline.toml"), Path(f"/tmp/loopline-{os.geteuid()}")]
     if mcp_config := getattr(settings, "mcp_config", None):
         files.append(Path(mcp_config).expanduser())
     url = urlsplit(settings.redis_url.get_secret_value() if settings.redis_url else "")
