@@ -7,6 +7,7 @@ from functools import partial
 
 from bot.channel import Channel, OutcomeUnknown, Send, Webhook
 from bot.intake import Intake
+from bot.markdown import render
 from bot.pacing import Limit, Pacer
 from bot.previews import Previews
 from bot.slack.api import Api
@@ -55,6 +56,8 @@ class SlackChannel(Channel[Part]):
         self._socket_address = await self._api.check_app_token() if self._api.app_token else None
         self._receiving = Receiving(intake, self._api, self._people, self._threads, self._state)
         self._app = bolt_app(self._api, self._receiving)
+        # Loads the parser, which the first reply would otherwise wait for.
+        await asyncio.to_thread(render, "*ready*")
 
     async def listen(self) -> None:
         socket = [stay_connected(self._app, self._api, self._socket_address)] if self._socket_address else []

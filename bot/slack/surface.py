@@ -4,6 +4,7 @@ Edits are safe to repeat and can take text back. Slack's streams can do neither,
 """
 
 import asyncio
+import warnings
 from contextlib import suppress
 
 from bot.channel import OutcomeUnknown, Refused, TryLater
@@ -34,6 +35,8 @@ class SlackSurface(Surface):
         self._posting = posting
         self._editing = editing
         self._has_status_line = True
+        # Its successor is for agents alone. If Slack withdraws it, a placeholder takes its place.
+        warnings.filterwarnings("ignore", "assistant.threads.setStatus is deprecated")
 
     @property
     def _is_agent(self) -> bool:

@@ -1,0 +1,137 @@
+"""One way to drive either platform, so that the same tests hold both to the same promises."""
+
+from importlib import import_module
+
+import pytest
+
+from bot import previews, slack, telegram
+from bot.previews import Style
+from tests.support import slack_chats, telegram_chats
+from tests.support.slack_server import SlackServer
+from tests.support.telegram_server import TelegramServer
+
+
+class Telegram:
+    name, Server, File = "telegram", TelegramServer, telegram_chats.File
+    open_channel = staticmethod(telegram.open_channel)
+    send, edit, delete, download = "sendMessage", "editMessageText", "deleteMessage", "file"
+    bad_markup = {"kind": 400, "description": "Bad Request: can't parse entities"}  # noqa: RUF012
+
+    def __init__(self, server):
+        self.server = server
+
+    def user(self, number):
+        return number
+
+    def private(self, number=1):
+        return self.server.private(number)
+
+    def group(self):
+        return self.server.group()
+
+    def say_with_file(self, chat, text, file):
+        chat.say(text, file=file)
+
+    def resend(self, chat, message):
+        self.server.redeliver(message.update)
+
+    def shut_out(self, chat):
+        chat.blocked = True
+
+    def button_of(self, card, label):
+        data = card.buttons[label]
+        return lambda user: card.chat.press(card, label, user=user, data=data)
+
+    def code(self, message):
+        return message.marked("pre")
+
+    def bold(self, message):
+        return message.marked("bold")
+
+    def pings(self, message):
+        found = telegram_chats.MARKED.finditer(message.text)
+        names = [each[0] for each in found if each["mention"] and each[0] not in message.marked("code")]
+        return names + message.marked("text_mention")
+
+    def signs_of_life(self, chat):
+        return chat.actions
+
+
+class Slack:
+    name, Server, File = "slack", SlackServer, slack_chats.File
+    open_channel = staticmethod(slack.open_channel)
+    send, edit, delete, download = "chat.postMessage", "chat.update", "chat.delete", "download"
+    bad_markup = {"kind": "invalid_blocks"}  # noqa: RUF012
+
+    def __init__(self, server):
+        self.server = server
+        server.outbound.retry_delays = (0.2,) * 50
+
+    def user(self, number):
+        return f"U{number}"
+
+    def private(self, number=1):
+        return self.server.dm(f"U{number}")
+
+    def group(self):
+        return self.server.channel()
+
+    def say_with_file(self, chat, text, file):
+        chat.say(text, files=[file])
+
+    def resend(self, chat, message):
+        chat.deliver(message, retry=1)
+
+    def shut_out(self, chat):
+        chat.error = "is_archived"
+
+    def button_of(self, card, label):
+        return lambda user: card.chat.press(card, label, user)
+
+    def code(self, message):
+        return message.code
+
+    def bold(self, message):
+        return [text for style, text in message.styled if style == "bold"]
+
+    def pings(self, message):
+        return message.pings
+
+    def signs_of_life(self, chat):
+        return chat.statuses
+
+
+@pytest.fixture(params=[Telegram, Slack], ids=lambda kind: kind.name)
+async def platform(request):
+    async with request.param.Server() as server:
+        yield request.param(server)
+
+
+@pytest.fixture
+async def launch(platform, start):
+    """User 1 is the owner, and everyone is allowed."""
+
+    async def launch_system(*tools, **changes):
+        access = {"owners": f"{platform.name}:{platform.user(1)}", "allowed_users": "*", "telegram_rate": 0}
+        return await start(
+            *tools, channel=platform.open_channel, **platform.server.settings | access | changes
+        )
+
+    return launch_system
+
+
+@pytest.fixture
+def no_previews(monkeypatch):
+    """On a loaded machine any answer can be slow, and its preview would get in a test's way."""
+    monkeypatch.setattr(previews, "QUIET_SECONDS", 600)
+
+
+@pytest.fixture
+def quick_previews(monkeypatch):
+    monkeypatch.setattr(previews, "QUIET_SECONDS", 0.01)
+    monkeypatch.setattr(previews, "TICK_SECONDS", 0.01)
+    for module in ("bot.slack.surface", "bot.telegram.surface"):
+        module = import_module(module)
+        for name, style in list(vars(module).items()):
+            if isinstance(style, Style):
+                monkeypatch.setattr(module, name, style._replace(draw_after=0.02, draw_every=0.02))
