@@ -6,7 +6,7 @@ from lxml import html  # type: ignore[import-untyped]
 
 from loopline_core.documents.errors import UnreadableDocument
 from loopline_core.documents.tables import span, table_row
-from loopline_core.documents.text import decode
+from loopline_core.documents.text import Decoded, decode
 
 _DECLARED = re.compile(rb"<(?:meta|\?xml)[^>]*?(?:charset|encoding)\s*=\s*[\"']?([\w-]+)", re.IGNORECASE)
 _UNSEEN = {"script", "style", "template"}
@@ -17,9 +17,13 @@ _HEADINGS = {f"h{level}": "#" * level for level in range(1, 7)}
 _KEPT_SPACE = "\0"
 
 
-def read_html(data: bytes) -> str:
+def decode_html(data: bytes) -> Decoded:
     declared = _DECLARED.search(data[:4096])
-    source = decode(data, declared[1].decode() if declared else None).plain
+    return decode(data, declared[1].decode() if declared else None)
+
+
+def read_html(data: bytes) -> str:
+    source = decode_html(data).plain
     # The parser would drop whatever follows these, where browsers show it.
     source = re.sub(r"</(?:html|body)\s*>", "", source, flags=re.IGNORECASE)
     parser = html.HTMLParser(encoding="utf-8", huge_tree=True)

@@ -23,6 +23,7 @@ def test_unicode_reads_the_same_however_it_was_saved(encoding, ending):
         ("cp1252", "It’s “12,50 €” – für Müller"),
         ("cp1252", "id,name\n" + "1,Ann\n" * 50_000 + "2,José\n"),
         ("cp1250", "Zażółć gęślą jaźń, proszę pana. Łódź jest piękna."),
+        ("cp1252", "\x1b[32mZoë Müller\x1b[0m, Orléans"),
         ("cp1254", "İstanbul'da yağmur yağıyor, şemsiye al."),
         ("cp1251", "Привет, как дела? Это проверка кодировки."),
         ("gb18030", "这是一个测试文件，包含中文内容。"),

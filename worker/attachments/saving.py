@@ -30,6 +30,10 @@ def safe_name(name: str) -> str:
 def as_document(name: str, data: bytes) -> Document:
     text, kind = read_document(name, data), kind_of(name, data)
     decoded = decode(data) if kind == "text" else None
+    if kind == "html":
+        from loopline_core.documents.html import decode_html
+
+        decoded = decode_html(data)
     if len(text) > MOST_CHARS:
         text = f"{text[:MOST_CHARS]}\n[The text was cut here, at {MOST_CHARS:,} characters.]"
     return Document(text, kind != "text", decoded.encoding if decoded and decoded.guessed else None)
