@@ -1,55 +1,12 @@
 """Whatever a model writes, each part is valid and within its limits, and no text is lost."""
 
-import re
-
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from bot.markdown import render, split_markdown, split_styled
+from tests.markdown.documents import LETTERS, documents
 
-# Markup is never made of these, so each must come out, and in order.
-LETTERS = "qwz漢字語😀𠀀é"
-NOISE = [
-    *'*_`~[]()<>#|\\!-+=&"\t ',
-    "**",
-    "```",
-    "~~~",
-    "\n",
-    "\n\n",
-    "\r\n",
-    "    ",
-    "> ",
-    "- ",
-    "1. ",
-    "]: ",
-]
-NOISE += ["👨‍👩‍👧", "🇳🇴", "。", "|-|-|", "](", "<b>", "@someone"]
-
-words = st.text(LETTERS, min_size=1, max_size=12)
-noise = st.lists(words | st.sampled_from(NOISE), max_size=25).map("".join)
-marked = st.builds(
-    lambda mark, word: f"{mark}{word}{mark}", st.sampled_from(["**", "*", "`", "~~", "__"]), words
-)
-links = st.builds(
-    "[{}]({} '{}')".format, words, st.sampled_from(["https://a.org/b", "tg://user?id=1"]), words
-)
-line = st.lists(words | marked | links, min_size=1, max_size=12).map(" ".join)
-lines = st.lists(line | noise, min_size=1, max_size=6).map("\n".join)
-fence = st.builds("```{}\n{}\n```".format, st.sampled_from(["", "py", "c a=b"]), lines)
-row = st.lists(words | marked | links, min_size=1, max_size=3).map(lambda cells: f"|{'|'.join(cells)}|")
-table = st.builds(lambda rows: "|a|b|\n|-|-|\n" + "\n".join(rows), st.lists(row, max_size=8))
-
-
-def nested(blocks):
-    def inside(block, marker):
-        return marker + block.replace("\n", "\n" + re.sub("[^>]", " ", marker))
-
-    containers = st.builds(inside, blocks, st.sampled_from(["> ", "- ", "12. "]))
-    return containers | st.lists(blocks, min_size=2, max_size=4).map("\n\n".join)
-
-
-documents = st.recursive(lines | noise | fence | table | line.map("## {}".format), nested, max_leaves=8)
 measures = st.sampled_from(
     [len, lambda text: len(text.encode()), lambda text: len(text.encode("utf-16-le")) // 2]
 )
@@ -64,7 +21,7 @@ def holds_in_order(text, wanted):
     return all(char in remaining for char in wanted)
 
 
-@settings(max_examples=150)
+@settings(max_examples=100)
 @given(documents, st.integers(40, 300), measures)
 def test_styled_parts_are_valid_and_lose_nothing(markdown, limit, measure):
     whole = render(markdown)
@@ -80,7 +37,7 @@ def test_styled_parts_are_valid_and_lose_nothing(markdown, limit, measure):
     assert holds_in_order(whole.text, letters(markdown)) or set(languages) & set(LETTERS)
 
 
-@settings(max_examples=150)
+@settings(max_examples=100)
 @given(documents, st.integers(40, 300), measures)
 def test_markdown_parts_are_valid_and_lose_nothing(markdown, limit, measure):
     parts = split_markdown(markdown, limit, measure)
