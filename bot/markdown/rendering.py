@@ -63,7 +63,7 @@ class _Blocks:
         return Styled.join(items, "\n")
 
     def _table(self, node: Node) -> Styled:
-        header, *rows = [[_inline(cell) for cell in row] for section in node for row in section]
+        header, *rows = [[_inline(cell) for cell in row.children] for row in node.walk() if row.type == "tr"]
         source = self._lines[slice(*node.map or (0, 0))]
         if any(len(re.split(r"(?<!\\)\|", line.strip(" \t>").strip("|"))) > len(header) for line in source):
             # The parser drops the cells that have no heading.

@@ -8,12 +8,16 @@ import telegram
 from telegram.error import BadRequest, ChatMigrated, Forbidden, InvalidToken, TelegramError
 
 from bot.channel import OutcomeUnknown, Refused, TryLater
-from bot.telegram.transport import AiohttpRequest, NeverLeft, Throttled
+from bot.telegram.transport import AiohttpRequest, NeverLeft, ServerFailed, Throttled
 
 T = TypeVar("T")
 
 RETRY_PAUSES = (0.25, 0.5, 1, 2)
 LASTING_ERRORS = (BadRequest, ChatMigrated, Forbidden)
+
+
+class ProbablyNotSent(OutcomeUnknown):
+    pass
 
 
 class Api(telegram.Bot):
@@ -54,4 +58,4 @@ def for_delivery(error: TelegramError) -> Exception:
         return TryLater("Telegram refuses TELEGRAM_BOT_TOKEN")
     if isinstance(error, LASTING_ERRORS):
         return Refused(f"Telegram refused it: {error.message}")
-    return OutcomeUnknown(error.message)
+    return (ProbablyNotSent if isinstance(error, ServerFailed) else OutcomeUnknown)(error.message)

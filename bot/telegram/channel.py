@@ -12,7 +12,7 @@ from bot.channel import RESEND_MARK, Channel, Send, TryLater, Webhook
 from bot.intake import Intake
 from bot.markdown import Styled, render
 from bot.previews import Previews
-from bot.telegram.api import Api, with_retries
+from bot.telegram.api import Api, ProbablyNotSent, with_retries
 from bot.telegram.cards import card, card_parts
 from bot.telegram.downloads import with_files
 from bot.telegram.groups import Groups
@@ -35,9 +35,12 @@ from loopline_core.tasks import together
 
 log = structlog.get_logger()
 
+MOST_FAILED_RESENDS = 4
+
 
 class TelegramChannel(Channel[Part]):
     name = NAME
+    most_unknown_outcomes = 2
 
     def __init__(self, store: Store, token: str) -> None:
         settings = store.settings
@@ -49,6 +52,7 @@ class TelegramChannel(Channel[Part]):
         url = settings.telegram_webhook_url
         self._hook = Hook(settings, url, token) if url else None
         self._updates: Updates | None = None
+        self._failed_resends: dict[str, int] = {}
 
     async def start(self, intake: Intake) -> None:
         await self._api.request.initialize()
@@ -102,10 +106,18 @@ class TelegramChannel(Channel[Part]):
     async def send(self, send: Send, part: Part) -> str:
         if send.resend:
             part = part._replace(content=Styled.join([RESEND_MARK, part.content], "\n\n"))
-        return await self._sending.post(send.entry.route, part, as_reply=send.index == 0)
+        failures = self._failed_resends.pop(send.key, 0)
+        try:
+            return await self._sending.post(send.entry.route, part, as_reply=send.index == 0)
+        except ProbablyNotSent as error:
+            if not send.resend or failures >= MOST_FAILED_RESENDS:
+                raise
+            # The one resend is not spent on a server error, and the next attempt is marked as well.
+            self._failed_resends[send.key] = failures + 1
+            raise TryLater(str(error)) from None
 
     async def find(self, send: Send) -> None:
-        """A bot cannot read a chat's history. But resends are few, so an outage must not use them up."""
+        """A bot cannot read a chat's history. But there is one resend, and an outage must not use it up."""
         try:
             await self._api.call("getMe")
         except TelegramError as error:

@@ -30,6 +30,10 @@ class Throttled(TelegramError):
         self.seconds = seconds
 
 
+class ServerFailed(NetworkError):
+    """A 5xx. The request may have been carried out, and usually was not."""
+
+
 class TooLarge(BadRequest):
     pass
 
@@ -102,7 +106,7 @@ class AiohttpRequest(BaseRequest):
                 if response.status == 413:
                     raise TooLarge("the request is too large")
                 if response.status >= 500:
-                    raise NetworkError(f"HTTP {response.status}")
+                    raise ServerFailed(f"HTTP {response.status}")
                 yield response
         except (
             aiohttp.ClientConnectorError,

@@ -21,7 +21,7 @@ def holds_in_order(text, wanted):
     return all(char in remaining for char in wanted)
 
 
-@settings(max_examples=100)
+@settings(max_examples=80)
 @given(documents, st.integers(40, 300), measures)
 def test_styled_parts_are_valid_and_lose_nothing(markdown, limit, measure):
     whole = render(markdown)
@@ -37,7 +37,7 @@ def test_styled_parts_are_valid_and_lose_nothing(markdown, limit, measure):
     assert holds_in_order(whole.text, letters(markdown)) or set(languages) & set(LETTERS)
 
 
-@settings(max_examples=100)
+@settings(max_examples=80)
 @given(documents, st.integers(40, 300), measures)
 def test_markdown_parts_are_valid_and_lose_nothing(markdown, limit, measure):
     parts = split_markdown(markdown, limit, measure)

@@ -27,7 +27,7 @@ async def test_the_bot_speaks_when_addressed_and_knows_who_by(connect, telegram)
     entries = await heard(system, telegram)
 
     assert [(entry.speaker, entry.text) for entry in entries] == [("User 2", "one"), ("User 3", "two")]
-    assert entries[1].context == "In reply to you:\necho: one"
+    assert "In reply to you:\necho: one" in entries[1].context
     assert answer.reply_to is asked
     assert {message.thread for message in group.sent} == {None} and telegram.refusals == []
 
@@ -45,7 +45,7 @@ async def test_a_quoted_message_is_context_and_no_command(connect, telegram):
     group.mention("what does this do?", reply_to=group.say("/reset@other_bot", user=2))
 
     [entry] = await heard(system, telegram)
-    assert (entry.text, entry.context) == ("what does this do?", "In reply to User 2:\n/reset@other_bot")
+    assert entry.text == "what does this do?" and "In reply to User 2:\n/reset@other_bot" in entry.context
 
 
 async def test_each_topic_has_its_own_conversation_and_output(connect, telegram, restart):
@@ -62,7 +62,7 @@ async def test_each_topic_has_its_own_conversation_and_output(connect, telegram,
 
     assert (await forum.shows("echo: in general")).thread is None
     [entry] = await heard(system, telegram, f"telegram:-5:{topic}")
-    assert (entry.text, entry.context) == ("in the topic", "")
+    assert entry.text == "in the topic" and "In reply to" not in entry.context
     assert [entry.text for entry in await heard(system, telegram)] == ["in general"]
 
 

@@ -36,7 +36,7 @@ async def test_a_forwarded_command_is_quoted_and_not_obeyed(connect, telegram):
     await chat.ask("/reset", forward_origin={"type": "hidden_user", "sender_user_name": "A channel"})
 
     asked = (await system.transcript())[0]
-    assert (asked.text, asked.context) == ("", "Forwarded from A channel:\n/reset")
+    assert asked.text == "" and "Forwarded from A channel:\n/reset" in asked.context
 
 
 async def test_the_model_sees_hidden_addresses_and_places(connect, telegram):

@@ -3,7 +3,6 @@
 import pytest
 
 from bot.channel import RESEND_MARK
-from bot.delivery import MOST_UNKNOWN_OUTCOMES
 from loopline_core.store import outbox
 from tests.support.scripted import call
 from tests.support.waiting import until
@@ -92,13 +91,26 @@ async def test_a_reply_that_found_no_connection_is_not_marked(connect, telegram)
 
 
 async def test_an_outage_does_not_use_up_the_resends(connect, telegram, monkeypatch):
-    monkeypatch.setattr("bot.delivery.LONGEST_PAUSE", 0.01)
+    monkeypatch.setattr("bot.delivery.PAUSES", (0.01,))
     system, chat = await connect(), telegram.private()
-    telegram.fail("*", 502, times=3 * MOST_UNKNOWN_OUTCOMES, when=lambda given: "timeout" not in given)
+    telegram.fail("*", 502, times=15, when=lambda given: "timeout" not in given)
 
     [answer] = await answer_with(system, chat, "still here")
 
     assert answer.text.endswith("still here")
+
+
+@pytest.mark.parametrize(
+    ("fault", "times", "copies", "given_up"), [("drop", 9, 2, 1), (500, 3, 1, 0), (500, 9, 0, 1)]
+)
+async def test_resends_are_bounded(connect, telegram, monkeypatch, fault, times, copies, given_up):
+    monkeypatch.setattr("bot.delivery.PAUSES", (0.01,))
+    system = await connect()
+    telegram.fail("sendMessage", fault, times=times)
+
+    arrived = await answer_with(system, telegram.private(), "hello")
+
+    assert (len(arrived), len(await outbox.undelivered(system.store))) == (copies, given_up)
 
 
 @pytest.mark.parametrize("trouble", ["blocked", "thread not found"])
