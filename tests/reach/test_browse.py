@@ -66,6 +66,10 @@ async def test_each_kind_of_page_comes_back_as_its_main_text(start, site):
     )
     chinese = article("茶", "茶要趁热喝。").replace("<head>", '<head><meta charset="gbk">').encode("gbk")
     assert "茶要趁热喝" in await browse(site.serve("/cha", body=chinese, content_type="text/html"))
+    vast = article("Vast", "All of it.") + f"<script>{'x' * 3_000_000}</script>"
+    assert re.search(
+        "(?s)Shop.*All of it", await browse(site.serve("/vast", text=vast, content_type="text/html"))
+    )
     assert "Up." in await browse(site.serve("/tiny", text="<p>Up.</p>", content_type="text/html"))
 
     app = site.serve("/app", text="<html><body><script>go()</script></body></html>", content_type="text/html")

@@ -32,6 +32,7 @@ def browse_tool(converters: Converters) -> Callable[..., Any]:
         # The opening piece is always fetched, so that watching a page for changes works.
         page = kept[url] if piece > 1 and url in kept else await _read(url, run, converters)
         pieces = split(page.text, _piece_size(run))
+        kept.pop(url, None)
         if len(pieces) > 1:
             kept[url] = page
             for old in list(kept)[:-PAGES_KEPT]:

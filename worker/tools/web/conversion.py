@@ -16,6 +16,8 @@ import trafilatura
 from loopline_core.documents import UnreadableDocument, decode, kind_of, read_document
 
 MOST_MEMORY = 2 << 30
+LONGEST_TO_SIFT = 3_000_000
+"""Characters of HTML. Beyond them trafilatura may miss the time limit, so all visible text is kept."""
 META_CHARSET = re.compile(rb"<meta[^>]*?charset\s*=\s*[\"']?([\w-]+)", re.IGNORECASE)
 
 
@@ -28,7 +30,8 @@ def convert(body: bytes, url: str, media_type: str, charset: str | None) -> str:
     looks_like_html = source.lstrip()[:15].lower().startswith(("<!doctype html", "<html"))
     if "html" not in media_type and not (looks_like_html and media_type == "application/octet-stream"):
         return source
-    return _main_text(source, url) or read_document("page.html", source.encode())
+    main = _main_text(source, url) if len(source) <= LONGEST_TO_SIFT else ""
+    return main or read_document("page.html", source.encode())
 
 
 def _main_text(html: str, url: str) -> str:
