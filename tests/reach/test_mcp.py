@@ -77,6 +77,7 @@ async def test_runs_share_one_process_which_gets_its_own_secrets_and_ends_with_t
     await until(lambda: not is_running(int(pid)))
 
 
+@pytest.mark.slow
 async def test_a_death_costs_neither_a_read_nor_a_write_that_was_not_yet_sent(start, notes, tmp_path):
     system = await start(mcp_servers={"notes": notes}, allow_tools="notes__add")
     await has_tool(system, "notes__pid")
