@@ -1,0 +1,87 @@
+"""Loopline beside a relay that stores nothing and beside nanobot, in one run. See docs/performance.md."""
+
+import argparse
+import json
+import os
+import platform
+import subprocess
+import sys
+from pathlib import Path
+from statistics import median
+
+import uvloop
+
+from benchmarks import isolation, measures, nanobot, report
+from benchmarks.measures import Figures
+from benchmarks.stage import staged
+from loopline_core.programs import find_store_server
+
+
+async def measure(subject: str, at_scale: bool) -> Figures:
+    async with staged(subject) as stage:
+        figures = await measures.idle(stage)
+        figures["turn_ms"] = await measures.turn_ms(stage)
+        figures |= await measures.crowd(stage, 1000)
+        if subject == "loopline" and at_scale:
+            figures["throng_s"] = (await measures.crowd(stage, 10_000))["crowd_s"]
+            figures["aged_ms"] = await measures.after_many_turns(stage, 1000)
+            for tokens in (500, 2000):
+                figures[f"stream_{tokens}_ms"] = await measures.streaming_cpu_ms(stage, tokens)
+            await measures.fill_store(stage, sessions=100_000, cards=10_000)
+            figures["full_ms"] = await measures.turn_ms(stage)
+    return figures
+
+
+async def run(subjects: list[str], repeats: int, at_scale: bool) -> dict[str, Figures]:
+    samples: dict[str, list[Figures]] = {subject: [] for subject in subjects}
+    for _ in range(repeats):
+        for subject in list(samples):
+            try:
+                samples[subject].append(await measure(subject, at_scale))
+            except (RuntimeError, TimeoutError, AssertionError) as error:
+                if subject != "nanobot":
+                    raise
+                print(f"nanobot could not be measured, so it is left out: {error}")
+                del samples[subject]
+            else:
+                rounded = {name: round(value, 2) for name, value in samples[subject][-1].items()}
+                print(subject, json.dumps(rounded), flush=True)
+    return {
+        subject: {name: median(each.get(name, 0) for each in taken) for name in taken[0]}
+        for subject, taken in samples.items()
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="make bench ARGS=", description=__doc__)
+    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--subjects", nargs="+", choices=list(report.COLOURS), default=list(report.COLOURS))
+    parser.add_argument("--quick", action="store_true", help="leave out the measures at scale")
+    parser.add_argument("--chart", type=Path, help="write an SVG here")
+    arguments = parser.parse_args()
+    if sys.platform != "linux":
+        parser.error("the benchmark reads memory and CPU from Linux's /proc")
+    subjects, why_not = list(arguments.subjects), None
+    server = subprocess.run([find_store_server(), "--version"], capture_output=True, text=True).stdout
+    if "nanobot" in subjects:
+        try:
+            nanobot.install()
+        except (subprocess.CalledProcessError, StopIteration) as error:
+            why_not = f"it could not be installed ({error!r})"
+    if not isolation.keep_to_loopback():
+        why_not = "this user may not make a network namespace, which keeps it to loopback"
+    if "nanobot" in subjects and why_not:
+        print(f"nanobot is left out, and the ratios are to the relay alone: {why_not}")
+        subjects.remove("nanobot")
+    isolation.adopt_orphans()
+    isolation.allow_many_sockets()
+    print(
+        f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}, {server.strip()}"
+    )
+    results = uvloop.run(run(subjects, arguments.repeats, not arguments.quick))
+    print(f"\nMedians of {arguments.repeats}:\n\n{report.table(results)}")
+    if arguments.chart:
+        arguments.chart.write_text(report.chart(results))
+
+
+main()
