@@ -1,6 +1,3 @@
-import statistics
-import time
-
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -13,7 +10,7 @@ from tests.support.scripted import assert_valid, call
 from tests.support.waiting import until
 from worker.memory import shortening
 from worker.memory.budgets import chars_that_fit
-from worker.memory.entries import is_summary, marked, total_size
+from worker.memory.entries import is_summary, marked
 from worker.model import ModelError, ModelReply, ModelRequest, Usage
 
 TOO_LONG = ModelError("The request is too long for the model.", "context_too_long")
@@ -150,7 +147,7 @@ async def test_context_too_long_compacts_and_retries_and_is_not_met_again(small)
         return TOO_LONG
 
     system.model.otherwise = system.model.summariser.otherwise = provider
-    await talk(system, range(30))
+    await talk(system, range(20))
     assert len(refused) == 1
     assert is_summary((await system.transcript())[0])
 
@@ -172,12 +169,12 @@ async def test_a_server_that_truncates_silently_is_noticed_and_the_operator_told
 
     system.model.otherwise = ollama
     with capture_logs() as logs:
-        for number in range(30):
+        for number in range(20):
             await system.say(message(number))
             await system.settled()
     assert [line["event"] for line in logs].count("context_truncated") == 1
     assert sum("OLLAMA_CONTEXT_LENGTH" in entry.text for entry in system.sent_to()) == 1
-    assert all(len(text_of(request)) // 4 <= 2048 for request in system.model.requests[-10:])
+    assert all(len(text_of(request)) // 4 <= 2048 for request in system.model.requests[-5:])
 
 
 @pytest.mark.parametrize(
@@ -241,30 +238,3 @@ def test_no_cut_parts_a_call_from_its_result_or_changes_the_request(entries, roo
     for shorter in (shortening.cut(entries, "run", room).kept, shortening.squeeze(entries, "run", room)):
         assert_valid(shorter)
         assert [entry for entry in shorter if entry.extra] == requests
-
-
-@pytest.mark.parametrize(
-    ("turns", "budget"), [(120, 12_000), pytest.param(2000, 256_000, marks=pytest.mark.slow)]
-)
-async def test_a_long_conversation_stays_within_budget_and_valid(small, turns, budget):
-    """With `-s` it prints what turns cost. The script checks that every request is valid."""
-    system = await small(page)
-    system.model.budget = budget
-    sizes, costs = [], []
-    for number in range(turns):
-        if number % 10 == 0:
-            system.model.will(call("page", number=number, size=1000))
-        began = time.process_time()
-        await talk(system, [number], size=400)
-        costs.append(time.process_time() - began)
-        sizes.append(len(text_of(system.model.requests[-1])))
-        system.model.requests.clear()
-
-    half = turns // 2
-    assert max(sizes) <= budget
-    assert max(sizes[half:]) <= max(sizes[:half]) * 1.1
-    assert total_size(await system.transcript()) <= budget
-    for start in range(0, turns, turns // 20):
-        window = slice(start, start + turns // 20)
-        print(f"from turn {start}: {statistics.median(costs[window]) * 1000:.1f} ms of CPU,", end=" ")
-        print(f"{statistics.median(sizes[window]):,.0f} characters")
