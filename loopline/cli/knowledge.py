@@ -1,6 +1,8 @@
 """`loopline knowledge add|list|remove|search`."""
 
 import asyncio
+import io
+import sqlite3
 import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections import Counter, defaultdict
@@ -46,6 +48,9 @@ def run(arguments: Namespace) -> int:
     if "" in getattr(arguments, "paths", ()):
         # An unset shell variable would otherwise mean the current folder.
         return _fail("a path is empty.")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Documents can hold characters that the terminal's encoding lacks.
+        sys.stdout.reconfigure(errors="backslashreplace")
     settings = load_settings()
     configure_logs(settings.model_copy(update={"log_level": "error"}))
 
@@ -57,6 +62,10 @@ def run(arguments: Namespace) -> int:
         return asyncio.run(act())
     except StoreUnavailable as error:
         return _fail(f"the store cannot be used ({error}). What was done is kept: run this again.")
+    except sqlite3.Error as error:
+        return _fail(
+            f"the index in {settings.home / 'index'} cannot be used ({error}). Redis has the documents."
+        )
 
 
 async def _add(store: Store, index: Index, arguments: Namespace) -> int:

@@ -44,6 +44,15 @@ async def test_relevant_passages_come_beside_the_message_and_are_not_stored(fill
     assert "28 days" not in str(await system.transcript())
 
 
+async def test_a_chinese_question_is_offered_its_passage_and_a_greeting_none(machine, team, start):
+    (team / "报销.md").write_text("你好！报销需要在三十天内提交发票。", encoding="utf-8")
+    await (await machine()).add(team)
+    system = await start()
+    for text in ("你好", "报销的发票什么时候提交"):
+        await system.ask(text)
+    assert ["三十天" in offer(request) for request in system.model.requests] == [False, True]
+
+
 async def test_the_tool_names_sources_and_the_offer_stays_the_same_through_a_run(filled, start):
     system = await start()
     system.model.will(call(TOOL, query="roll back"))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sqlite3
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -43,7 +44,7 @@ class Database:
         self._matrix_changes = -1
         try:
             if path:
-                self._db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL")
+                self._read_beside_writers()
             if not self._db.execute("SELECT count(*) FROM sqlite_master").fetchone()[0]:
                 self._db.executescript(SCHEMA)
         except sqlite3.Error:
@@ -92,6 +93,18 @@ class Database:
             rows = fused(scores, cosines)[:limit]
             coverage = words.coverage(rows)
             return [Hit(self._item(row), coverage[row], cosines.get(row)) for row in rows]
+
+    def _read_beside_writers(self) -> None:
+        # SQLite does not wait here when several processes open a new file at once.
+        give_up = time.monotonic() + BUSY_SECONDS
+        while True:
+            try:
+                self._db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL")
+                return
+            except sqlite3.OperationalError as error:
+                if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() > give_up:
+                    raise
+                time.sleep(0.01)
 
     def _item(self, row: int) -> Item:
         return Item(*self._db.execute(f"SELECT {FIELDS} FROM items WHERE row = ?", (row,)).fetchone())

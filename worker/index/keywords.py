@@ -4,7 +4,7 @@ import math
 import sqlite3
 from collections.abc import Sequence
 
-from worker.index.terms import query_terms
+from worker.index.terms import is_pair_with_han, query_terms
 
 SCHEMA = """CREATE VIRTUAL TABLE IF NOT EXISTS words
     USING fts5(title, text, tokenize = "porter unicode61 remove_diacritics 2 categories 'L* N* M*'")"""
@@ -44,7 +44,12 @@ class KeywordQuery:
         return dict(self._db.execute(f"{select} ORDER BY 2 DESC, 1 DESC LIMIT ?", (*either, limit)))
 
     def coverage(self, rows: Sequence[int]) -> dict[int, float]:
-        weights = {phrase: self._rarity(count) for phrase, count in self._counts.items()}
+        # A pair of characters that no item has mostly straddles two words, and is not held against a hit.
+        weights = {
+            phrase: self._rarity(count)
+            for phrase, count in self._counts.items()
+            if count or not is_pair_with_han(phrase[1:-1])
+        }
         among = f"{MATCHING} AND rowid IN ({','.join(map(str, rows))})"
         held = dict.fromkeys(rows, 0.0)
         for phrase in self._present:

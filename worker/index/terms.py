@@ -53,6 +53,10 @@ def query_terms(query: str) -> list[str]:
     return distinct if len(distinct) <= MOST_QUERY_TERMS else distinct[:half] + distinct[-half:]
 
 
+def is_pair_with_han(term: str) -> bool:
+    return len(term) == 2 and bool(_patterns()[-1].search(term))
+
+
 def ends_of(query: str) -> str:
     """In a long message, the question comes before or after what was pasted."""
     half = MOST_QUERY_CHARS // 2

@@ -27,6 +27,7 @@ log = structlog.get_logger()
 
 TRUST_EMPTY_SECONDS = 0.25
 WATCH_SECONDS = 5
+SHORTEST_REQUEST = 6
 RELEVANT_COVERAGE = 0.5
 RELEVANT_SIMILARITY = 0.45
 OTHER_MODEL = (
@@ -91,8 +92,13 @@ class Library:
 
     async def watch(self) -> None:
         """Follow the store, so that the index is ready before anyone asks. Never returns."""
+        warm = False
         while True:
             try:
+                if self.state.space and not warm:
+                    # Loading a local model, or a server's, takes longer than a run waits.
+                    warm = True
+                    await self._index.embed_query(PROBE, WATCH_SECONDS)
                 if not self.is_empty or self.collection.exists:
                     await self.catch_up()
             except Exception as error:
@@ -139,7 +145,9 @@ class Library:
 
 def could_be_a_question(text: str) -> bool:
     """Not "hi" or "continue": a lone word is somewhere in any large collection."""
-    return len(query_terms(text)) >= (1 if "?" in text or "？" in text else 2)
+    if "?" in text or "？" in text:
+        return bool(query_terms(text))
+    return len(text) >= SHORTEST_REQUEST and len(query_terms(text)) > 1
 
 
 _libraries: WeakKeyDictionary[Runtime, Library] = WeakKeyDictionary()
