@@ -68,9 +68,14 @@ class Collection:
         self._chars += sum(len(item.text) for item in change.add)
         return await self._use(apply)
 
-    async def search(self, query: str, vector: bytes | None = None, *, limit: int = 5) -> list[Hit]:
-        """The best items for any text. With the query's vector, the search is hybrid."""
-        return await self._use(lambda database: database.search(query, vector, limit))
+    async def search(
+        self, query: str, vector: bytes | None = None, *, limit: int = 5, recent: bool = False
+    ) -> list[Hit]:
+        """The best items for any text. With the query's vector, the search is hybrid.
+
+        With `recent`, each word is looked for among its newest matches alone, which bounds the cost.
+        """
+        return await self._use(lambda database: database.search(query, vector, limit, recent))
 
     def close(self) -> None:
         with self._lock:

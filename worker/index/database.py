@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from worker.index import keywords
 from worker.index.items import Change, Hit, Item
+from worker.index.recent import RecentQuery
 from worker.index.terms import terms
 
 if TYPE_CHECKING:
@@ -83,11 +84,11 @@ class Database:
             )
         return True
 
-    def search(self, query: str, vector: bytes | None, limit: int) -> list[Hit]:
+    def search(self, query: str, vector: bytes | None, limit: int, recent: bool = False) -> list[Hit]:
         candidates = max(CANDIDATES, limit)
         with self._transaction("DEFERRED"):
             size, changes = self._db.execute("SELECT size, changes FROM state").fetchone()
-            words = keywords.KeywordQuery(self._db, query, size)
+            words = (RecentQuery if recent else keywords.KeywordQuery)(self._db, query, size)
             scores = words.best(candidates)
             cosines = self._vectors(vector, changes).nearest(vector, candidates, [*scores]) if vector else {}
             rows = fused(scores, cosines)[:limit]
