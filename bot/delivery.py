@@ -21,6 +21,7 @@ MOST_SESSIONS = 1024
 MOST_SESSIONS_AT_ONCE = 64
 # Seconds before each further attempt. They grow fast, so that a few attempts outlast a short outage.
 PAUSES = (0.25, 1, 4, 15, 30)
+MOST_CARD_UPDATES = 10
 
 
 class _ShuttingDown(Exception):
@@ -146,7 +147,7 @@ class Courier(Generic[Part]):
             raise
         except Exception as error:
             await delivery.progress(sent=0, unknown=delivery.unknown + 1)
-            failure = Refused if delivery.unknown >= self._channel.most_unknown_outcomes else TryLater
+            failure = Refused if delivery.unknown >= MOST_CARD_UPDATES else TryLater
             raise failure(f"the card could not be updated: {type(error).__name__}: {error}") from error
         await delivery.finish_entry()
 

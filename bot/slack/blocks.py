@@ -10,6 +10,7 @@ Json = dict[str, Any]
 
 LONGEST_PART = 3500
 LONGEST_ADDRESS = 3000
+LONGEST_SECTION = 3000
 # chat.update refuses a longer `text`.
 UPDATE_BYTES = 4000
 STYLES = {"bold": "bold", "italic": "italic", "strikethrough": "strike", "code": "code"}
@@ -29,6 +30,12 @@ class Post(NamedTuple):
             text = text.encode()[:UPDATE_BYTES].decode(errors="ignore")
         return {"text": text, "blocks": self.blocks, "parse": "none", "link_names": False}
 
+    def unformatted(self) -> "Post":
+        """For when Slack refuses the blocks. A card keeps its buttons, which need blocks of some kind."""
+        if self.blocks[-1]["type"] != "actions":
+            return self._replace(blocks=[])
+        return self._replace(blocks=[*sections(self.text), self.blocks[-1]])
+
     def under(self, line: str) -> "Post":
         return Post(f"{line}\n{self.text}", [note(line), *self.blocks] if self.blocks else [], self.mentions)
 
@@ -43,6 +50,11 @@ def posts(whole: Styled) -> list[Post]:
 
 def plain_text(text: str) -> Json:
     return {"type": "plain_text", "text": text, "emoji": False}
+
+
+def sections(text: str) -> list[Json]:
+    pieces = (text[at : at + LONGEST_SECTION] for at in range(0, len(text), LONGEST_SECTION))
+    return [{"type": "section", "text": plain_text(piece)} for piece in pieces]
 
 
 def note(text: str) -> Json:

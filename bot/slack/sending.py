@@ -2,13 +2,14 @@
 
 import asyncio
 from contextlib import suppress
+from functools import partial
 from typing import NamedTuple
 
 from bot.channel import RESEND_MARK, OutcomeUnknown, Refused, Send, TryLater
 from bot.markdown import Styled, render
 from bot.slack import cards
 from bot.slack.api import Api, Declined, Json
-from bot.slack.blocks import Post, escape, posts
+from bot.slack.blocks import Post, escape, posts, sections
 from bot.slack.commands import as_typed_in
 from bot.slack.files import upload
 from loopline_core.approvals import Approval
@@ -71,10 +72,9 @@ class Sending:
         try:
             return await self._post(send, part)
         except Declined as refusal:
-            # A card is nothing without its buttons.
-            if refusal.code not in BAD_MARKUP or part.blocks[-1]["type"] == "actions":
+            if refusal.code not in BAD_MARKUP:
                 raise
-        return await self._post(send, part._replace(blocks=[]))
+        return await self._post(send, part.unformatted())
 
     async def find(self, send: Send) -> str | None:
         route, wanted = send.entry.route, _metadata(send)
@@ -86,10 +86,17 @@ class Sending:
         return None
 
     async def update_card(self, approval: Approval) -> None:
-        drawn = cards.card(approval, self._api.me.name).arguments(update=True)
-        await self._api.call(
-            "chat.update", channel=approval.request.route.chat, ts=approval.message_ref, **drawn
+        update = partial(
+            self._api.call, "chat.update", channel=approval.request.route.chat, ts=approval.message_ref
         )
+        card = cards.card(approval, self._api.me.name)
+        try:
+            await update(**card.arguments(update=True))
+        except Declined as refusal:
+            if refusal.code not in BAD_MARKUP:
+                raise
+            plain = card.unformatted() if approval.choices else card._replace(blocks=sections(card.text))
+            await update(**plain.arguments(update=True))
 
     async def _ahead_of_card(self, entry: Outgoing, approval: Approval) -> list[Part]:
         if not cards.overflows(approval.request):

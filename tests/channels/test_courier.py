@@ -14,7 +14,7 @@ from tests.support.waiting import until
 
 
 class Scripted(Channel):
-    """Each word is a part. `trouble[word]` lists what its attempts meet: an error, or an event to wait for."""
+    """Each word is a part. `trouble[word]` lists what its attempts meet: an error, or an event to await."""
 
     name = "telegram"
 

@@ -45,6 +45,16 @@ async def test_a_card_of_wide_characters_can_still_be_updated(slack, launch):
     assert not slack.refusals
 
 
+async def test_a_card_whose_blocks_are_refused_still_works_as_plain_text(slack, launch):
+    system, chat = await launch(deploy), slack.dm()
+    system.model.will(call("deploy", command="ls <!here>"))
+    slack.fail("*", "invalid_blocks", times=99, when=lambda given: "rich_text" in str(given.get("blocks")))
+    chat.press(card := await chat.ask("go"), "Approve")
+    assert "ls <!here>" in card.text and not card.pings
+    await until(lambda: "Approved by" in card.text)
+    assert not card.buttons and (await chat.next_message()).text == "result: deployed"
+
+
 async def test_where_uploads_are_off_long_arguments_and_replies_come_as_messages(slack, launch):
     slack.scopes.remove("files:write")
     system, chat = await launch(deploy), slack.dm()
