@@ -45,6 +45,9 @@ def load(settings: type[Model]) -> Model:
                 new._replace(value=_merged(given[field].value, new.value)) if field in given else new
             )
     spelling.check_env_file(env_file, given)
+    for each in given.values():
+        if _has_invisible(each.value):
+            raise SettingsError(f"{each.spelt()} holds a no-break or zero-width space: type it again.")
     # The file's other variables are for the operator's tools, MCP servers and libraries.
     for name, variable in env_file.items():
         if name.upper() not in spelling.fields:
@@ -80,6 +83,15 @@ def _merged(under: object, over: object) -> object:
     if isinstance(under, dict) and isinstance(over, dict):
         return under | {key: _merged(under.get(key), value) for key, value in over.items()}
     return over
+
+
+def _has_invisible(value: object) -> bool:
+    """Text that is copied from a web page brings these along, and then matches nothing."""
+    if isinstance(value, dict):
+        return _has_invisible([*value, *value.values()])
+    if isinstance(value, list):
+        return any(map(_has_invisible, value))
+    return isinstance(value, str) and re.search("[\xa0\u200b\u2060\ufeff]", value) is not None
 
 
 def _explain(

@@ -76,6 +76,8 @@ def test_usual_ways_to_write_a_line_mean_the_same(line):
         ("LOOPLINE_REDIS_URL=redis://localhost", "write REDIS_URL"),
         (f"OPENAI_APIKEY={SECRET}", "write OPENAI_API_KEY"),
         ("OPENAI_API_BASE=http://localhost/v1", "write OPENAI_BASE_URL"),
+        ("LOOPLINE_NON_RETRIABLE=access\xa0denied", "no-break"),
+        ("LOOPLINE_DENY_TOOLS=shell write_file", "put commas between"),
         ("LOOPLINE_COLOUR=red", "remove or rename"),
         (f"# the key\n\n{SECRET}", ".env, line 3: write NAME=value"),
         (f"OPENAI_API_KEY: {SECRET}", "line 1: write NAME=value"),
