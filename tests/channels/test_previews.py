@@ -8,10 +8,11 @@ from bot import previews
 from bot.progress import Progress
 from loopline import tool
 from loopline_core.events import LiveEvent
-from loopline_core.messages import Route
+from loopline_core.messages import Profile, Route
 from loopline_core.store.channel_state import ChannelState
 from tests.support.scripted import Script, call
 from tests.support.waiting import until
+from worker.tool import Child, Delegation
 
 
 class Puppet(Script):
@@ -122,6 +123,29 @@ async def test_a_run_that_waits_for_approval_leaves_only_its_card(platform, laun
     await shows(chat, "going on")
     model.finish("fine")
     await until(lambda: chat.texts[1:] == ["fine"])
+
+
+async def test_the_preview_stays_while_children_work_and_shows_their_tools(platform, launch, quick_previews):
+    finished = asyncio.Event()
+
+    @tool(effect="read")
+    def ask_around() -> Delegation:
+        """Delegate."""
+        return Delegation([Child(text="look", profile=Profile(kind="helper", label="Prices"))])
+
+    @tool(effect="read")
+    async def look_up() -> str:
+        """Look it up."""
+        await finished.wait()
+        return "found"
+
+    system, chat = await launch(ask_around, look_up), platform.group()
+    system.model.will(call("ask_around"), call("look_up"), "the child's words", "whole")
+    chat.mention("go")
+    preview = await shows(chat, "⏳ Prices: look_up")
+    finished.set()
+    await until(lambda: chat.texts == ["whole"])
+    assert len(chat.sent) == 2 and "child's" not in "".join([*preview.edits, preview.text])
 
 
 async def test_the_preview_of_a_bot_that_died_is_removed_by_the_next(platform, launch, model):
