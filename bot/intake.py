@@ -108,7 +108,8 @@ class Intake:
 
     def _rate(self, message: RuntimeMessage) -> inbox.Rate | None:
         limit = self.settings.max_messages_per_minute
-        if message.sender.owner or not limit:
+        # `http:api` is a program of the operator's own, which holds the token and names no user.
+        if message.sender.owner or message.sender.id == "http:api" or not limit:
             return None
         return inbox.Rate(
             message.sender.id, limit, outbox.notice(message.route, TOO_FAST.format(limit=limit))

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import resource
 import signal
 import threading
 import time
@@ -21,6 +22,9 @@ from loopline_core.store.embedded import running_store, store_folder
 
 log = structlog.get_logger()
 
+# The most that macOS grants.
+MOST_OPEN_FILES = 10_240
+
 
 def add_role_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--lifeline", type=int, help=SUPPRESS)
@@ -30,6 +34,7 @@ def run_role(serve: Callable[[Settings, asyncio.Event], Awaitable[None]], lifeli
     """Serve until SIGTERM, SIGINT or the end of the supervisor's pipe, which begin a graceful stop."""
     settings = load_settings()
     configure_logs(settings)
+    _allow_many_sockets()
     if lifeline is not None:
         os.set_inheritable(lifeline, False)
         threading.Thread(target=_stop_when_orphaned, args=(lifeline, settings), daemon=True).start()
@@ -59,6 +64,14 @@ async def warn_unless_durable(store: Store) -> None:
         with suppress(StoreUnavailable):
             for warning in await durability_warnings(store):
                 log.warning("store_not_durable", advice=warning)
+
+
+def _allow_many_sockets() -> None:
+    """Each run holds one, and the usual soft limit is 1,024, or 256 on macOS."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = MOST_OPEN_FILES if hard == resource.RLIM_INFINITY else min(hard, MOST_OPEN_FILES)
+    with suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
 
 
 def _stop_when_orphaned(lifeline: int, settings: Settings) -> None:

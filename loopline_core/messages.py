@@ -70,6 +70,10 @@ class Profile(Record):
     data: dict[str, JsonValue] = Field(default_factory=dict)
     """For the tool or hook that made this kind of run."""
 
+    def __hash__(self) -> int:
+        # Pydantic makes a deep copy of a default that has no hash, which here would be for every message.
+        return hash((self.kind, self.label))
+
 
 class RuntimeMessage(Record):
     channel: str

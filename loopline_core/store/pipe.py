@@ -8,6 +8,7 @@ import asyncio
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import hiredis
 from redis import exceptions
 from redis.asyncio.connection import AbstractConnection
 
@@ -77,9 +78,9 @@ class Pipe:
         sent = []
         for request in batch:
             try:
-                packed += connection.pack_command(*request.command)
+                packed.append(hiredis.pack_command(tuple(request.command)))
                 sent.append(request)
-            except (exceptions.DataError, ValueError) as error:
+            except (TypeError, ValueError) as error:
                 _fail(request, error)
         await connection.send_packed_command(b"".join(packed), check_health=False)
         for request in sent:
