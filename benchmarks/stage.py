@@ -101,6 +101,8 @@ def memory_mb() -> float:
 
 
 def _part(process: psutil.Process) -> str:
+    if process.status() == psutil.STATUS_ZOMBIE:
+        return "other"
     if process.name().endswith("-server"):
         return "store"
     return next((role for role in ("bot", "worker") if role in process.cmdline()), "other")

@@ -10,7 +10,6 @@ from loopline_core.store.keys import NAMESPACE, Key
 from loopline_core.store.scripts import Script, Write
 from loopline_core.store.timers import clear_timer, set_timer
 
-ERASED = f"{NAMESPACE}erased"
 TIMER = "erase"
 # Time for cancelled tools to stop writing files, and for withdrawn cards to be updated.
 GRACE_MS = 500
@@ -27,7 +26,6 @@ async def erase_scope(store: Store, command: RuntimeMessage, answer: Sequence[Wr
         scope=scope_id,
         session=command.session_id,
         marks=memory.MARKS + scope_id,
-        erased=ERASED,
         writes=[
             ("UNLINK", memory.FACTS + scope_id, memory.EPISODES + scope_id, memory.SAID + scope_id),
             clear_timer(memory.LEARN_TIMER, scope_id),
@@ -52,5 +50,5 @@ async def unfinished(store: Store, scope_id: str) -> list[Write]:
 
 async def lately_erased(store: Store) -> set[tuple[str, str]]:
     """Each scope erased within the hour, with the time, for workers to drop what they hold of it."""
-    flat = await store.call("ZRANGE", ERASED, 0, -1, "WITHSCORES")
+    flat = await store.call("ZRANGE", Key.ERASED, 0, -1, "WITHSCORES")
     return set(zip(flat[::2], flat[1::2], strict=True))

@@ -28,6 +28,7 @@ class Key(StrEnum):
     SIGNALS = "loopline:signals:"
     RUNS = "loopline:runs"
     OWNED = "loopline:owned:"
+    ERASED = "loopline:erased"
     BLOB = "loopline:blob:"
 
     APPROVAL = "loopline:approval:"

@@ -1,5 +1,5 @@
 -- /forget all. A run whose record is gone can store nothing more, so none in flight brings anything back.
--- args: dedup_key, scope, session, marks, erased, writes
+-- args: dedup_key, scope, session, marks, writes
 if seen_before(args.dedup_key, '') then return end
 local owned = call('ZRANGE', K.OWNED .. args.scope, 0, -1)
 owned[#owned + 1] = K.SESSION .. args.session
@@ -56,7 +56,7 @@ call('HSET', args.marks, 'erasing', lingering)
 keep(args.marks)
 
 local HOUR = 3600 * 1000
-call('ZADD', args.erased, NOW, args.scope)
-call('ZREMRANGEBYSCORE', args.erased, '-inf', NOW - HOUR)
-call('PEXPIRE', args.erased, HOUR)
+call('ZADD', K.ERASED, NOW, args.scope)
+call('ZREMRANGEBYSCORE', K.ERASED, '-inf', NOW - HOUR)
+call('PEXPIRE', K.ERASED, HOUR)
 apply(args.writes)
