@@ -4,7 +4,7 @@ from typing import Self
 
 from pydantic import Field, JsonValue, model_validator
 
-from loopline_core.records import Record, Text, new_id, now_ms
+from loopline_core.records import Record, Text, current_ms, fresh_id
 
 
 class Sender(Record):
@@ -89,12 +89,12 @@ class RuntimeMessage(Record):
     attachments: tuple[Attachment, ...] = ()
     route: Route
     dedup_key: str
-    enqueue_ts_ms: int = Field(default_factory=now_ms)
+    enqueue_ts_ms: int = Field(default_factory=current_ms)
     pending: bool = False
     """Holds its place in the inbox until `Channel.complete` has fetched its files or context."""
     joins: bool = True
     """Whether it may share a run with the sender's other messages. False gives it a run of its own."""
-    run_id: str = Field(default_factory=new_id)
+    run_id: str = Field(default_factory=fresh_id)
     """The id of the run that it starts, unless it joins another."""
     profile: Profile = Profile()
     parent_run_id: str | None = None

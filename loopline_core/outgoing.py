@@ -6,7 +6,7 @@ from pydantic import Field
 
 from loopline_core.events import Outcome
 from loopline_core.messages import Attachment, Route
-from loopline_core.records import Record, Text, new_id
+from loopline_core.records import Record, Text, fresh_id
 
 
 class Outgoing(Record):
@@ -14,7 +14,7 @@ class Outgoing(Record):
     """A reply is Markdown and a notice is literal text. A card is drawn from its approval as that stands
     at delivery, so the same entry serves to post it and to update it."""
     route: Route
-    id: str = Field(default_factory=new_id)
+    id: str = Field(default_factory=fresh_id)
     text: Text = ""
     """For a file, its caption."""
     file: Attachment | None = None

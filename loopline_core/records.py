@@ -37,3 +37,13 @@ def new_id() -> str:
 
 def now_ms() -> int:
     return time.time_ns() // 1_000_000
+
+
+# Factories for fields. Pydantic calls one that takes no argument again as it dumps, to see whether the value
+# is the default, and would leave out a time that is dumped within its own millisecond.
+def fresh_id(other_fields: dict[str, Any]) -> str:
+    return new_id()
+
+
+def current_ms(other_fields: dict[str, Any]) -> int:
+    return now_ms()

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from pydantic import ConfigDict, Field
 
-from loopline_core.records import Record, Text, new_id, now_ms
+from loopline_core.records import Record, Text, current_ms, fresh_id, new_id
 from loopline_core.store.client import Store
 from loopline_core.store.keys import NAMESPACE
 from loopline_core.store.scripts import Script
@@ -36,7 +36,7 @@ class Passage(_WithVectors):
 class Space(_WithVectors):
     """The embedding model that the knowledge base uses, known by what it makes of a fixed sentence."""
 
-    id: str = Field(default_factory=new_id)
+    id: str = Field(default_factory=fresh_id)
     model: str
     probe: bytes
     floor: float
@@ -52,9 +52,9 @@ class Document(Record):
     passages: int
     space: str = ""
     """The id of its vectors' space, if it has vectors."""
-    revision: str = Field(default_factory=new_id)
+    revision: str = Field(default_factory=fresh_id)
     """Names its passages, which never change."""
-    added_ms: int = Field(default_factory=now_ms)
+    added_ms: int = Field(default_factory=current_ms)
 
 
 class State(Record):

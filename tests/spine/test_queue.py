@@ -344,3 +344,11 @@ async def test_workers_that_cache_a_long_transcript_see_each_others_additions_an
         if number == 9:
             await system.say("/reset")
             expected = []
+
+
+async def test_the_enqueue_time_is_stored_even_within_its_own_millisecond(start, monkeypatch):
+    system = await start(worker=False)
+    with monkeypatch.context() as patch:
+        patch.setattr("loopline_core.records.now_ms", lambda: 1234)
+        await system.say("hi")
+    assert (await turns.claim(system.store, OWNER)).record.request.enqueue_ts_ms == 1234
