@@ -60,9 +60,9 @@ class Recall:
         settings, collection = self._runtime.settings, self._index.collection(_name(run.scope_id))
         await self._catch_up(collection, run, known, facts)
         vector = await self._index.embed_query(query, settings.recall_timeout / 2)
-        hits = await collection.search(query, vector, limit=settings.recall_items + SPARE_HITS)
+        hits = await collection.search(query, vector, limit=settings.recall_items + SPARE_HITS, recent=True)
         relevant = list(filter(_is_relevant, hits))
-        in_sight = {str(run_of(entry)) for entry in run.transcript if entry.extra} if relevant else set()
+        in_sight = set(map(run_of, run.transcript)) if relevant else ()
         lines = (self._line(hit.item) for hit in relevant if hit.item.id not in in_sight)
         return list(dict.fromkeys(filter(None, lines)))[: settings.recall_items]
 
@@ -75,7 +75,7 @@ class Recall:
         )
         # While the latest episode is this conversation's, those after the cursor are all in the prompt.
         if wanted != cursor or known.conversation not in ("", run.conversation_id):
-            task = asyncio.create_task(self._follow(collection, run.scope_id, cursor, wanted, facts))
+            task = self._tasks.start(self._follow(collection, run.scope_id, cursor, wanted, facts))
             self._following[collection] = task
             task.add_done_callback(lambda _: self._following.pop(collection))
             # A run that cannot wait leaves this going, and a later one gains by it.
