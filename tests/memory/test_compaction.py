@@ -159,12 +159,15 @@ async def test_a_message_that_alone_is_too_long_fails_in_words_and_the_chat_goes
     assert await system.ask("hello") == "Noted."
 
 
-async def test_a_server_that_truncates_silently_is_noticed_and_the_operator_told(small):
+@pytest.mark.parametrize(("window", "most_truncated"), [(2048, 2), (1500, 9)])
+async def test_a_server_that_truncates_silently_is_noticed_and_the_operator_told(
+    small, window, most_truncated
+):
     system = await small()
     system.model.budget = 256_000
 
     def ollama(request):
-        usage = Usage(input_tokens=min(len(text_of(request)) // 4, 2048))
+        usage = Usage(input_tokens=min(len(text_of(request)) // 4, window))
         return ModelReply(Entry(role="assistant", text="Noted."), usage=usage)
 
     system.model.otherwise = ollama
@@ -174,7 +177,8 @@ async def test_a_server_that_truncates_silently_is_noticed_and_the_operator_told
             await system.settled()
     assert [line["event"] for line in logs].count("context_truncated") == 1
     assert sum("OLLAMA_CONTEXT_LENGTH" in entry.text for entry in system.sent_to()) == 1
-    assert all(len(text_of(request)) // 4 <= 2048 for request in system.model.requests[-5:])
+    truncated = [len(text_of(request)) // 4 > window for request in system.model.requests]
+    assert sum(truncated) <= most_truncated and not any(truncated[-5:])
 
 
 @pytest.mark.parametrize(

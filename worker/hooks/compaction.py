@@ -10,7 +10,7 @@ from loopline_core.store import memory
 from loopline_core.transcript import Entry
 from worker.hook import Halt, Hook
 from worker.memory import shortening
-from worker.memory.budgets import SMALLEST_BUDGET, budget_of, chars_that_fit, lower_budget
+from worker.memory.budgets import SMALLEST_BUDGET, Plateaus, budget_of, chars_that_fit, lower_budget
 from worker.memory.entries import is_summary, marked, request_position, run_of, summary_entry, total_size
 from worker.memory.summaries import summarise
 from worker.model import ModelError, ModelReply, ModelRequest
@@ -39,6 +39,7 @@ class Compaction(Hook):
     def __init__(self) -> None:
         self._measured: OrderedDict[str, tuple[int, int, int]] = OrderedDict()
         self._tool_sizes: dict[str, int] = {}
+        self._plateaus = Plateaus()
 
     async def before_round(self, run: Run, request: ModelRequest) -> ModelReply | None:
         budget = int(budget_of(run.runtime, request.model) * FULL_AT)
@@ -73,8 +74,9 @@ class Compaction(Hook):
     async def after_round(self, run: Run, request: ModelRequest, reply: ModelReply) -> None:
         if reply.usage.estimated:
             return
-        tokens = reply.usage.input_tokens
-        fits = chars_that_fit(request, run.scratch["request_size"], tokens)
+        size, tokens = run.scratch["request_size"], reply.usage.input_tokens
+        fits = self._plateaus.chars_that_fit(run.conversation_id, size, tokens)
+        fits = fits or chars_that_fit(request, size, tokens)
         # A fallback's small window says nothing about the model that was asked for.
         model = reply.model if reply.model in run.runtime.settings.fallback_models else request.model
         if fits and lower_budget(run.runtime, model, fits):

@@ -14,6 +14,7 @@ FEWEST_TOKENS = 500
 PIECE = r"[\u3041-\u9fff\uac00-\ud7a3]{1,2}|\w{1,8}"
 TOKENS_PER_PIECE_AT_LEAST = 0.75
 SAMPLE_CHARS = 1000
+NEAR_WINDOW = 8
 
 _lowered: WeakKeyDictionary[Runtime, dict[str | None, int]] = WeakKeyDictionary()
 
@@ -46,6 +47,21 @@ def chars_that_fit(request: ModelRequest, size: int, tokens: int) -> int | None:
         return None
     fewest = sum(map(_fewest_tokens, _texts(request)))
     return min(3 * tokens, int(size * tokens / fewest / 2)) if tokens < fewest else None
+
+
+class Plateaus:
+    """An earlier sign: the count stays at a usual window, a power of two, while a conversation grows."""
+
+    def __init__(self) -> None:
+        self._last: tuple[str, int, int] = ("", 0, 0)
+
+    def chars_that_fit(self, conversation_id: str, size: int, tokens: int) -> int | None:
+        window = 1 << (tokens - 1).bit_length()
+        if tokens < FEWEST_TOKENS or window - tokens >= NEAR_WINDOW:
+            return None
+        earlier, self._last = self._last, (conversation_id, window, size)
+        stuck = earlier[:2] == (conversation_id, window) and size - earlier[2] > NEAR_WINDOW * 20
+        return min(3 * tokens, size * 3 // 4) if stuck else None
 
 
 def _texts(request: ModelRequest) -> Iterator[str]:
