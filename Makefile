@@ -42,7 +42,7 @@ $(BIN)/pip:
 	$(NEED_PYTHON) -m venv .venv
 
 .venv/.run: pyproject.toml constraints.txt | $(BIN)/pip
-	@echo "Installing Loopline into .venv" >&2
+	@echo "Installing Loopline into .venv, which takes a minute or two" >&2
 	@$(BIN)/python $(INSTALL) --constraint constraints.txt --editable .
 	@touch $@
 

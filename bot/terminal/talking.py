@@ -18,7 +18,7 @@ INTERRUPTED = 130
 
 
 async def chat(terminal: Terminal) -> None:
-    """Talk until the input ends. Work that is still going on then goes on, and is shown next time."""
+    """Talk until the input ends. Work that is unfinished then is kept, and shown next time."""
     screen = terminal.screen
     if screen.can_ask:
         await screen.note("/help lists the commands. Ctrl-C stops a run, and Ctrl-D leaves.")
@@ -116,13 +116,13 @@ async def _announce_cards(terminal: Terminal) -> None:
 async def _read_line() -> str:
     """In a thread that does not hold up the exit, as those of the default executor would."""
     loop = asyncio.get_running_loop()
-    line: asyncio.Future[bytes] = loop.create_future()
+    lines: asyncio.Queue[bytes] = asyncio.Queue()
 
     def read() -> None:
         with FileIO(0, closefd=False) as unbuffered:
             data = unbuffered.readline()
         with suppress(RuntimeError):
-            loop.call_soon_threadsafe(lambda: line.done() or line.set_result(data))
+            loop.call_soon_threadsafe(lines.put_nowait, data)
 
     threading.Thread(target=read, daemon=True).start()
-    return (await line).decode(errors="replace")
+    return (await lines.get()).decode(errors="replace")

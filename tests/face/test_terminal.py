@@ -2,6 +2,7 @@
 
 import asyncio
 import io
+import re
 
 import pytest
 from rich.console import Console
@@ -54,7 +55,8 @@ async def asked(system, text, screen=None, lasting=False):
 async def test_ask_prints_the_answer_and_nothing_else(system, capsys):
     system.model.will("**Four**, or <4>.")
     assert await asked(system, "2+2?") == 0
-    printed = [line for line in capsys.readouterr().out.splitlines() if "[info" not in line]
+    # The worker is in this process, and its dated log lines land on the same stream.
+    printed = [line for line in capsys.readouterr().out.splitlines() if not re.match(r"\d{4}-", line)]
     assert printed == ["**Four**, or <4>."]
 
 
