@@ -1,0 +1,94 @@
+"""The server, as a channel. Its callers read their runs' records, so it has nothing to deliver."""
+
+import errno
+import socket
+from collections.abc import Sequence
+
+import structlog
+import uvicorn
+
+from bot.channel import Channel, Refused, Send
+from bot.http.app import build_app
+from bot.http.guard import largest_body
+from bot.intake import Intake
+from loopline_core.approvals import Approval
+from loopline_core.outgoing import Outgoing
+from loopline_core.settings.fields import SettingsError
+
+log = structlog.get_logger()
+
+CLOSING_SECONDS = 3
+# Longer than the minute for which proxies keep an idle connection, so that they close it and we do not.
+IDLE_SECONDS = 75
+
+
+class HttpChannel(Channel[None]):
+    name = "http"
+
+    def __init__(self, host: str, port: int) -> None:
+        self._address = host, port
+        self._socket: socket.socket | None = None
+
+    async def start(self, intake: Intake) -> None:
+        """Take the port. Requests wait in its backlog until every channel has started."""
+        if not intake.settings.api_token:
+            # Hosts set PORT unasked, and webhooks and health checks need no token.
+            if len(intake.channels) == 1:
+                raise SettingsError(
+                    "The HTTP API needs LOOPLINE_API_TOKEN: set it to a long random text, "
+                    "or unset LOOPLINE_HTTP_PORT and PORT."
+                )
+            log.info("http_api_off", advice="Set LOOPLINE_API_TOKEN to turn the API on.")
+        self._intake = intake
+        self._socket = _bind(*self._address)
+
+    async def listen(self) -> None:
+        assert self._socket
+        config = uvicorn.Config(
+            build_app(self._intake),
+            lifespan="off",
+            log_config=None,
+            # Addresses hold questions and tickets.
+            access_log=False,
+            server_header=False,
+            timeout_keep_alive=IDLE_SECONDS,
+            timeout_graceful_shutdown=CLOSING_SECONDS,
+            ws_max_size=largest_body(self._intake.settings),
+        )
+        # `Server.serve` would take over the process's signals.
+        server = uvicorn.Server(config)
+        config.load()
+        server.lifespan = config.lifespan_class(config)
+        await server.startup([self._socket])
+        log.info("http_listening", host=self._address[0], port=self._address[1])
+        try:
+            await server.main_loop()
+        finally:
+            await server.shutdown()
+
+    async def close(self) -> None:
+        if self._socket:
+            self._socket.close()
+
+    async def render(self, entry: Outgoing, approval: Approval | None) -> Sequence[None]:
+        raise Refused("HTTP callers fetch their results")
+
+    async def send(self, send: Send, part: None) -> str:
+        raise Refused("HTTP callers fetch their results")
+
+    async def update_card(self, approval: Approval) -> None:
+        """There are no cards to redraw."""
+
+
+def _bind(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        listener = socket.create_server((host, port), family=family, dualstack_ipv6=host == "::")
+    except (OSError, ValueError) as error:
+        fix = "check LOOPLINE_HTTP_HOST and LOOPLINE_HTTP_PORT"
+        if isinstance(error, OSError) and error.errno == errno.EADDRINUSE:
+            fix = "stop the program that has the port, or change LOOPLINE_HTTP_PORT"
+        raise SettingsError(f"Cannot listen on {host}, port {port} ({error}): {fix}.") from error
+    # Connections inherit this. Without it, a body waits 40 ms for its headers to be acknowledged.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
