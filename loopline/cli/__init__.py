@@ -9,6 +9,7 @@ import sys
 from collections.abc import Sequence
 from importlib.metadata import version
 
+from loopline.lean import slim_down
 from loopline_core.settings.fields import SettingsError
 
 SUBCOMMANDS = {
@@ -31,7 +32,9 @@ BAD_SETTING = 78
 
 
 def main(argv: Sequence[str] | None = None) -> None:
-    argv = sys.argv[1:] if argv is None else argv
+    argv = list(sys.argv[1:] if argv is None else argv)
+    if argv[:1] in (["bot"], ["worker"]):
+        slim_down(argv[0])
     parser = argparse.ArgumentParser(prog="loopline", description="An LLM agent for Telegram and Slack.")
     parser.add_argument("--version", action="version", version=version("loopline"))
     subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
