@@ -6,7 +6,8 @@ another, and they keep their order.
 
 import asyncio
 from collections.abc import Sequence
-from typing import Any, Literal, NamedTuple
+from contextlib import nullcontext
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from bot import commands
 from bot.channel import Channel
@@ -16,6 +17,9 @@ from loopline_core.access import admit
 from loopline_core.approvals import Approval, Press
 from loopline_core.messages import RuntimeMessage, Sender
 from loopline_core.store import Store, Write, approvals, inbox, outbox
+
+if TYPE_CHECKING:
+    from loopline_core.spans import Tracer
 
 EMPTY_HINT = "Send me a question or a task in words. /help lists the commands."
 INBOX_FULL = "I have {limit} messages waiting in this chat, so I did not take that one. Wait, or use /stop."
@@ -43,6 +47,7 @@ class Intake:
         self.settings = store.settings
         self.channels = channels
         self.pending_arrived = {channel.name: asyncio.Event() for channel in channels}
+        self.tracer: Tracer | None = None
 
     async def admit(self, person: Sender) -> Sender | None:
         return await admit(self.store, person)
@@ -67,7 +72,8 @@ class Intake:
             message = outcome
         elif not (message.text.strip() or message.attachments or message.context or message.pending):
             return await self._answer("empty", message, Answer(EMPTY_HINT))
-        return await self._queue(message, writes)
+        with self.tracer.intake(message) if self.tracer else nullcontext(message) as traced:
+            return await self._queue(traced, writes)
 
     async def press(self, press: Press) -> PressResult:
         approval = await approvals.load(self.store, press.approval_id)

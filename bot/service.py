@@ -14,10 +14,11 @@ from bot.strangers import offer_pairing
 from loopline_core.discovery import modules_of
 from loopline_core.settings import Settings
 from loopline_core.settings.fields import SettingsError
-from loopline_core.store import Store, live, open_store
+from loopline_core.store import Store, live, open_store, overview
 from loopline_core.store.leases import renewing
 from loopline_core.store.queue import sweep_forever
 from loopline_core.tasks import in_background, together
+from loopline_core.tracing import open_tracer
 
 log = structlog.get_logger()
 
@@ -44,10 +45,12 @@ async def serve_channels(intake: Intake, stop: asyncio.Event) -> None:
     store, channels = intake.store, intake.channels
     async with AsyncExitStack() as exits:
         leases = await exits.enter_async_context(renewing(store))
+        intake.tracer = await exits.enter_async_context(open_tracer(store.settings, "bot"))
         for channel in channels:
             exits.push_async_callback(channel.close)
             await channel.start(intake)
             await exits.enter_async_context(live.events(store, channel.line, channel.show))
+        await exits.enter_async_context(overview.serving(store, [channel.name for channel in channels]))
         # Bots sweep too, so that stock RQ workers are enough to run Loopline.
         await exits.enter_async_context(in_background(sweep_forever(store)))
         await together(

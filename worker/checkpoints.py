@@ -5,6 +5,7 @@ import structlog
 from loopline_core.approvals import ApprovalRequest
 from loopline_core.store import Write, runs
 from loopline_core.store.turns import Next
+from worker import timeline
 from worker.approvals import open_card, request_for
 from worker.machine.state import Call, Phase, State
 from worker.machine.vocabulary import Append, Ask, Event, Execute, Planned, Reply, Returned, Spawn, Step
@@ -32,6 +33,8 @@ class Checkpoint:
         children = [
             child for effect in effects if isinstance(effect, Spawn) for child in effect.call.children
         ]
+        finished = _newly_finished(run.state, self._step)
+        started = [effect.call for effect in effects if isinstance(effect, Execute)]
         fields = {"state": state.dump(), "ledger": run.ledger.dump()}
         if self._reply:
             fields |= {"outcome": self._reply.outcome, "reply": run.runtime.redact(self._reply.text)}
@@ -42,6 +45,7 @@ class Checkpoint:
                 *staged,
                 *(runs.append_entry(run.conversation_id, entry) for entry in entries),
                 *cards,
+                *timeline.steps(run, finished, started),
                 *(runs.open_child(child) for child in children),
                 *(self._ending(self._reply) if self._reply else ()),
             ],
@@ -53,8 +57,8 @@ class Checkpoint:
         )
         del run.staged[: len(staged)]
         run.transcript += entries
-        before, run.state = run.state, state
-        self._announce(before)
+        run.state = state
+        self._announce(finished, started)
 
     def _ending(self, reply: Reply) -> list[Write]:
         run, writes = self._run, []
@@ -67,15 +71,15 @@ class Checkpoint:
             writes += run.outgoing("reply", reply.text, outcome=reply.outcome)
         return writes
 
-    def _announce(self, before: State) -> None:
+    def _announce(self, finished: list[Call], started: list[Call]) -> None:
         run, event, redact = self._run, self._event, self._run.runtime.redact
         if isinstance(event, Planned) and event.calls:
             run.emit("plan", text=redact(event.entry.text), calls=[call.name for call in event.calls])
-        for call in _newly_finished(before, self._step):
+        for call in finished:
             assert call.result
             text = excerpt(call.text, 2000)
             run.emit("tool_result", call_id=call.id, tool=call.name, status=call.result.status, text=text)
-        for call in (effect.call for effect in self._step.effects if isinstance(effect, Execute)):
+        for call in started:
             run.emit("tool_call", call_id=call.id, tool=call.name, arguments=redact(call.request.arguments))
         for card in self._cards:
             _announce_card(run, card)

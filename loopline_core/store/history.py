@@ -1,0 +1,98 @@
+"""What runs did. A run's steps are fields of its own hash, so they expire and are erased with it."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from typing import Literal, NamedTuple
+
+from loopline_core.approvals import Approval
+from loopline_core.records import Record, Text
+from loopline_core.store import approvals
+from loopline_core.store.client import Store
+from loopline_core.store.keys import Key
+from loopline_core.store.runs import RunRecord, parse_run
+from loopline_core.store.scripts import Write
+
+STEP = "step:"
+PAGE = 200
+
+
+class Step(Record):
+    kind: Literal["round", "summary", "call", "result", "takeover"]
+    at_ms: int
+    """When it began."""
+    ms: int = 0
+    name: Text = ""
+    """The model or the tool."""
+    call_id: str = ""
+    status: str = ""
+    detail: Text = ""
+    """The start of a call's arguments, or of its error."""
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cached_tokens: int = 0
+    estimated: bool = False
+    cost: float | None = None
+
+
+class History(NamedTuple):
+    record: RunRecord
+    steps: list[Step]
+    child_ids: list[str]
+
+
+def add_step(run_id: str, step: Step) -> Write:
+    return ("HSET", Key.RUN + run_id, f"{STEP}{step.at_ms} {step.kind} {step.call_id}", step.dump())
+
+
+def note_takeovers(run_id: str, count: int, at_ms: int) -> Write:
+    """Kept from the earliest checkpoint that tells of it. Workers that died before any leave no time."""
+    step = Step(kind="takeover", at_ms=at_ms, detail=str(count))
+    return ("HSETNX", Key.RUN + run_id, f"{STEP}takeover {count}", step.dump())
+
+
+async def load(store: Store, run_id: str) -> History | None:
+    fields = await store.hash(Key.RUN + run_id)
+    if "request" not in fields:
+        return None
+    steps = [Step.load(value) for name, value in fields.items() if name.startswith(STEP)]
+    steps.sort(key=lambda step: step.at_ms)
+    return History(parse_run(fields), steps, fields.get("children", "").split())
+
+
+async def load_all(store: Store, run_ids: list[str]) -> list[History]:
+    return list(filter(None, await asyncio.gather(*(load(store, run_id) for run_id in run_ids))))
+
+
+async def newest_runs(store: Store) -> AsyncIterator[History]:
+    async for run_ids in _pages(store, Key.RUNS):
+        for history in await load_all(store, run_ids):
+            yield history
+
+
+async def newest_approvals(store: Store) -> AsyncIterator[Approval]:
+    async for approval_ids in _pages(store, Key.AUDIT):
+        for approval in reversed(await approvals.load_all(store, approval_ids)):
+            yield approval
+
+
+async def runs_starting_with(store: Store, prefix: str) -> list[str]:
+    return [run_id async for page in _pages(store, Key.RUNS) for run_id in page if run_id.startswith(prefix)]
+
+
+async def approvals_of(store: Store, run: RunRecord) -> list[Approval]:
+    if not run.parked_ms:
+        return []
+    ids = await store.call("ZRANGEBYSCORE", Key.AUDIT, run.opened_ms, run.parked_ms)
+    owners = await asyncio.gather(*(store.call("HGET", Key.APPROVAL + each, "run") for each in ids))
+    own = [each for each, owner in zip(ids, owners, strict=True) if owner == run.id]
+    return await approvals.load_all(store, own)
+
+
+async def _pages(store: Store, index: str) -> AsyncIterator[list[str]]:
+    # New entries push the rest down, so a page can repeat the end of the one before.
+    seen: set[str] = set()
+    start = 0
+    while ids := await store.call("ZREVRANGE", index, start, start + PAGE - 1):
+        yield [each for each in ids if each not in seen]
+        seen.update(ids)
+        start += PAGE
