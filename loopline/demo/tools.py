@@ -19,9 +19,8 @@ def deploy(service: str, version: str) -> str:
 @tool(effect="read")
 def check_health(service: str) -> str:
     """Check that a service is healthy."""
-    if _note("check_health") == 1:
-        # Long enough for the demo to kill the worker in the middle of this call, however slow the machine.
-        time.sleep(60)
+    # The first attempt lasts long enough for the demo to kill the worker in it, however slow the machine.
+    time.sleep(60 if _note("check_health") == 1 else 0.5)
     return f"{service} is healthy"
 
 

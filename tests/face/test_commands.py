@@ -125,6 +125,14 @@ async def test_a_childs_bad_setting_ends_up_and_ask_without_a_restart(processes)
         assert process.output.count("loopline: LOOPLINE_TOOLS: missing.py") == 1
 
 
+async def test_start_up_warns_of_an_outside_redis_that_forgets(processes, redis_server):
+    up = await processes.start("loopline", "up", REDIS_URL=redis_server.url).prints("no persistence")
+    family = descendants(up.popen.pid)
+    up.kill()
+    await until(lambda: all_gone(family), 60)
+    assert not (processes.folder / "home" / "store").exists()
+
+
 async def test_a_channel_with_no_model_is_an_error_and_never_the_demo(tmp_path):
     async with TelegramServer() as telegram:
         with Processes(tmp_path, **telegram.env) as processes:
