@@ -21,6 +21,7 @@ from tests.support.model_server import ModelServer, Reply, Request
 from tests.support.processes import BIN, Process
 from tests.support.telegram_server import TelegramServer
 from tests.support.waiting import until
+from worker.memory.extraction import PROMPT as EXTRACTION_PROMPT
 
 OWNER = 1
 QUESTION, ANSWER = re.compile(r"hi q(\d+)"), re.compile(r"Hello a(\d+)!")
@@ -69,6 +70,8 @@ class Stage:
         return max(answer.result() for answer in answers) - began
 
     def _reply(self, request: Request) -> Reply:
+        if request.system.startswith(EXTRACTION_PROMPT):
+            return Reply("{}")
         self.request_bytes = request.size
         text = f"Hello a{(QUESTION.findall(request.text) or ['0'])[-1]}!"
         if self.streamed_tokens:

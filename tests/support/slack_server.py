@@ -319,7 +319,9 @@ async def _parameters(request):
     body = await request.read()
     given = dict(request.query)
     given |= (
-        json.loads(body or "{}") if request.content_type == "application/json" else parse_qsl(body.decode())
+        json.loads(body or "{}")
+        if request.content_type == "application/json"
+        else parse_qsl(body.decode(), True)
     )
     for name in ("blocks", "metadata", "files"):
         if isinstance(given.get(name), str):

@@ -10,8 +10,9 @@ from loopline_core.transcript import Entry
 from worker.model import Listener, ModelRequest
 from worker.models.draft import Draft, DraftCall, usage_from
 from worker.models.failures import Failure
+from worker.models.history import spelled
 from worker.models.quirks import Quirk
-from worker.models.turns import UserTurn, in_stable_order, turns_of, wire_arguments, wire_name
+from worker.models.turns import UserTurn, in_stable_order, wire_arguments, wire_name
 
 PATH = "/chat/completions"
 REASONING_FIELDS = ("reasoning_content", "reasoning")
@@ -20,16 +21,11 @@ NO_SIGNATURE = {"google": {"thought_signature": "skip_thought_signature_validato
 
 
 def body(request: ModelRequest, named: NamedModel, provider: str, quirks: Set[Quirk]) -> dict[str, Any]:
-    messages: list[dict[str, Any]] = [{"role": "system", "content": request.system}] if request.system else []
-    for turn in turns_of(request, provider):
-        if isinstance(turn, UserTurn):
-            messages.append({"role": "user", "content": _parts(turn) if turn.images else turn.text})
-        elif turn.role == "tool":
-            messages.append({"role": "tool", "tool_call_id": turn.call_id, "content": turn.text})
-        else:
-            messages.append(_answer(turn))
+    messages = spelled(request, provider, _messages)
     if Quirk.REASONING_ALWAYS in quirks or Quirk.SIGNATURE_ALWAYS in quirks:
-        _fill_in(messages, quirks)
+        messages = [_filled_in(message, quirks) for message in messages]
+    if request.system:
+        messages.insert(0, {"role": "system", "content": request.system})
     fields: dict[str, Any] = {"model": named.model, "messages": messages, "stream": True}
     if Quirk.NO_STREAM_OPTIONS not in quirks:
         fields["stream_options"] = {"include_usage": True}
@@ -52,6 +48,18 @@ def body(request: ModelRequest, named: NamedModel, provider: str, quirks: Set[Qu
     return fields
 
 
+def _messages(turns: list[UserTurn | Entry]) -> list[dict[str, Any]]:
+    messages: list[dict[str, Any]] = []
+    for turn in turns:
+        if isinstance(turn, UserTurn):
+            messages.append({"role": "user", "content": _parts(turn) if turn.images else turn.text})
+        elif turn.role == "tool":
+            messages.append({"role": "tool", "tool_call_id": turn.call_id, "content": turn.text})
+        else:
+            messages.append(_answer(turn))
+    return messages
+
+
 def _parts(turn: UserTurn) -> list[dict[str, Any]]:
     images = [{"type": "image_url", "image_url": {"url": url}} for url in turn.images]
     return [*images, {"type": "text", "text": turn.text}] if turn.text else images
@@ -72,13 +80,14 @@ def _answer(entry: Entry) -> dict[str, Any]:
     return message
 
 
-def _fill_in(messages: list[dict[str, Any]], quirks: Set[Quirk]) -> None:
+def _filled_in(message: dict[str, Any], quirks: Set[Quirk]) -> dict[str, Any]:
     """Some providers demand their reasoning fields even on turns that another model made."""
-    for message in messages:
-        if message["role"] == "assistant" and Quirk.REASONING_ALWAYS in quirks:
-            message.setdefault("reasoning_content", "")
-        if "tool_calls" in message and Quirk.SIGNATURE_ALWAYS in quirks:
-            message["tool_calls"][0].setdefault("extra_content", NO_SIGNATURE)
+    if message["role"] == "assistant" and Quirk.REASONING_ALWAYS in quirks:
+        message = {"reasoning_content": ""} | message
+    if "tool_calls" in message and Quirk.SIGNATURE_ALWAYS in quirks:
+        leading, *others = message["tool_calls"]
+        message = message | {"tool_calls": [{"extra_content": NO_SIGNATURE} | leading, *others]}
+    return message
 
 
 class Answer(Draft):

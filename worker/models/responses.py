@@ -8,21 +8,15 @@ from loopline_core.transcript import Entry
 from worker.model import Listener, ModelRequest
 from worker.models.draft import Draft, DraftCall, usage_from
 from worker.models.failures import Failure
+from worker.models.history import spelled
 from worker.models.quirks import Quirk
-from worker.models.turns import UserTurn, in_stable_order, turns_of, wire_arguments, wire_name
+from worker.models.turns import UserTurn, in_stable_order, wire_arguments, wire_name
 
 PATH = "/responses"
 
 
 def body(request: ModelRequest, named: NamedModel, provider: str, quirks: Set[Quirk]) -> dict[str, Any]:
-    items: list[dict[str, Any]] = []
-    for turn in turns_of(request, provider):
-        if isinstance(turn, UserTurn):
-            items.append({"role": "user", "content": _parts(turn) if turn.images else turn.text})
-        elif turn.role == "tool":
-            items.append({"type": "function_call_output", "call_id": turn.call_id, "output": turn.text})
-        else:
-            items += _answer(turn)
+    items = spelled(request, provider, _items)
     fields: dict[str, Any] = {"model": named.model, "input": items, "stream": True, "store": False}
     if request.system:
         fields["instructions"] = request.system
@@ -43,6 +37,18 @@ def body(request: ModelRequest, named: NamedModel, provider: str, quirks: Set[Qu
             for tool in in_stable_order(request)
         ]
     return fields
+
+
+def _items(turns: list[UserTurn | Entry]) -> list[dict[str, Any]]:
+    items: list[dict[str, Any]] = []
+    for turn in turns:
+        if isinstance(turn, UserTurn):
+            items.append({"role": "user", "content": _parts(turn) if turn.images else turn.text})
+        elif turn.role == "tool":
+            items.append({"type": "function_call_output", "call_id": turn.call_id, "output": turn.text})
+        else:
+            items += _answer(turn)
+    return items
 
 
 def _parts(turn: UserTurn) -> list[dict[str, Any]]:
