@@ -15,17 +15,17 @@ from platformdirs import user_cache_path
 from loopline_core.settings.fields import SettingsError
 
 OLDEST_REDIS = 7
+STORE_SERVERS = ("redis-server", "valkey-server")
 
 
 def find_store_server() -> Path:
-    return find_program(("redis-server", "valkey-server"), package="valkey-server", fits=_is_recent_server)
+    return find_program(STORE_SERVERS, package="valkey-server", fits=_is_recent_server)
 
 
 def find_program(names: tuple[str, ...], package: str, fits: Callable[[str], bool] = bool) -> Path:
     """The first of `names` on PATH that `fits`; else the last of them, out of conda-forge's `package`."""
-    for name in names:
-        if (found := shutil.which(name)) and fits(found):
-            return Path(found).absolute()
+    if found := _on_path(names, fits):
+        return Path(found).absolute()
     prefix = user_cache_path("loopline") / package
     try:
         _install_once(package, prefix)
@@ -35,6 +35,19 @@ def find_program(names: tuple[str, ...], package: str, fits: Callable[[str], boo
             f"{package} could not be installed from conda-forge ({cause}); put a recent {names[0]} on PATH."
         ) from error
     return prefix / "bin" / names[-1]
+
+
+def has_store_server() -> bool:
+    return is_installed(STORE_SERVERS, "valkey-server", _is_recent_server)
+
+
+def is_installed(names: tuple[str, ...], package: str, fits: Callable[[str], bool] = bool) -> bool:
+    """Whether `find_program` would install nothing."""
+    return bool(_on_path(names, fits)) or (user_cache_path("loopline") / package / ".installed").exists()
+
+
+def _on_path(names: tuple[str, ...], fits: Callable[[str], bool]) -> str | None:
+    return next((found for name in names if (found := shutil.which(name)) and fits(found)), None)
 
 
 def _is_recent_server(program: str) -> bool:
