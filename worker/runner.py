@@ -1,13 +1,14 @@
 """The runner takes one turn of one run: it feeds events to the machine, stores each step, then acts on it."""
 
 import asyncio
+import time
 from collections.abc import Coroutine
 from typing import Any, cast
 
 import structlog
 
 from loopline_core.events import Outcome
-from loopline_core.store.leases import LeaseLost
+from loopline_core.store.leases import LeaseLost, still_held
 from loopline_core.store.turns import RunCancelled
 from worker.checkpoints import Checkpoint
 from worker.executor import execute
@@ -71,7 +72,7 @@ class Runner:
             # Nothing has happened that another worker could not simply do again.
             self._perform(Plan())
             return True
-        checkpoint = Checkpoint(self._run, event, taken)
+        checkpoint, asked_at = Checkpoint(self._run, event, taken), time.monotonic()
         try:
             await checkpoint.store()
         except RunCancelled as cancelled:
@@ -81,9 +82,13 @@ class Runner:
             taken = Step(taken.state, stopped.effects + taken.effects)
             checkpoint = Checkpoint(self._run, event, taken)
             await checkpoint.store()
+        if checkpoint.then != "work":
+            return False
+        if not await still_held(self._run.runtime.store, self._run.turn.lease, asked_at):
+            raise LeaseLost
         for effect in taken.effects:
             self._perform(effect)
-        return checkpoint.then == "work"
+        return True
 
     def _step(self, state: State, event: Event) -> Step:
         taken = step(state, event, self._limits)

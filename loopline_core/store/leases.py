@@ -1,6 +1,7 @@
 """Leases: the right to write for a session, a timer or an outbox, for a few seconds at a time."""
 
 import asyncio
+import time
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from typing import NamedTuple
@@ -60,6 +61,13 @@ class Leases:
         for token, news in await store.run(RENEW, leases=batch):
             if token in self._held:
                 self._held[token][1](news)
+
+
+async def still_held(store: Store, lease: Lease, confirmed_at: float) -> bool:
+    """Ask again if the store's word is old. A process that was frozen wakes to a reply from long ago."""
+    if time.monotonic() - confirmed_at < store.settings.lease_seconds / 2:
+        return True
+    return not await patiently(lambda: store.run(RENEW, leases=[(*lease[:4], "")]))
 
 
 @asynccontextmanager

@@ -1,5 +1,6 @@
 """What waits to be sent, and how far each sending has got."""
 
+import time
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,7 +9,7 @@ from loopline_core.outgoing import Outgoing
 from loopline_core.records import Record, Text, new_id, now_ms
 from loopline_core.store.client import Store, patiently
 from loopline_core.store.keys import Key
-from loopline_core.store.leases import Lease
+from loopline_core.store.leases import Lease, still_held
 from loopline_core.store.scripts import Script, Write
 
 TAKE = Script("take_deliveries")
@@ -79,7 +80,9 @@ class Delivery:
             "token": self.lease.token,
             "sequence": self._sequence,
         }
-        self._read(await patiently(lambda: self._store.run(RECORD, line=self._line, **identity, **change)))
+        asked_at = time.monotonic()
+        head = await patiently(lambda: self._store.run(RECORD, line=self._line, **identity, **change))
+        self._read(head if head and await still_held(self._store, self.lease, asked_at) else None)
 
     def _read(self, head: Sequence[Any] | None) -> None:
         self.held = bool(head)

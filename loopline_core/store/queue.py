@@ -36,5 +36,5 @@ async def take_jobs(store: Store, slots: int, background_slots: int, *, wait: bo
 async def sweep_forever(store: Store) -> None:
     interval = store.settings.lease_seconds / SWEEPS_PER_LEASE
     while True:
-        more = await patiently(lambda: store.run(SWEEP, limit=SWEEP_BATCH, interval=interval * 1000))
+        more = await patiently(lambda: store.run(SWEEP, limit=SWEEP_BATCH))
         await asyncio.sleep(0.01 if more else interval)

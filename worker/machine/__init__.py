@@ -88,7 +88,7 @@ def _execute(state: State, limits: Limits) -> Step:
 
 def _wait(state: State, *effects: Ask | Spawn) -> Step:
     """Step aside. The round stays out of the transcript, which other runs go on using."""
-    aside = Append((note(wording.stepping_aside([effect.call for effect in effects])),))
+    aside = Append((note(wording.stepping_aside(state.calls)),))
     return Step(state.but(phase=Phase.WAITING, stepped_aside=True), (aside, *effects))
 
 

@@ -24,8 +24,10 @@ CONTINUE = 'Say "continue" to go on from here.'
 
 
 def stepping_aside(calls: Sequence[Call]) -> str:
+    """Names the whole round: other runs see no other sign of the calls that have run or are yet to."""
     listed = "; ".join(f"{call.name} {excerpt(call.request.arguments, 2000)}" for call in calls)
-    waits_for = "approval on a card in the chat" if calls[0].status == "asking" else "its child runs"
+    asking = any(call.status == "asking" for call in calls)
+    waits_for = "approval on a card in the chat" if asking else "its child runs"
     return f"The request above is waiting for {waits_for}, and will go on by itself. Do not repeat: {listed}"
 
 

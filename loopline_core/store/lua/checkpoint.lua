@@ -5,9 +5,13 @@ local session, run, key = args.session, args.run, K.RUN .. args.run
 local stamp = args.token .. ' ' .. args.sequence
 local written, cancelled, conversation, home, parent =
   unpack(call('HMGET', key, 'written', 'cancelled', 'conversation', 'home', 'parent'))
+local held = home and call('HGET', K.SESSION .. session, 'lease') == args.token
 
-if written == stamp then return {'ok', joiners(session, run)} end
-if not home or call('HGET', K.SESSION .. session, 'lease') ~= args.token then return {'lost'} end
+-- 'ok' lets a working run start its calls, so even a replay needs the lease to hear it.
+if was_written(written, args.token, args.sequence) and (held or args.next ~= 'work') then
+  return {'ok', joiners(session, run)}
+end
+if not held then return {'lost'} end
 if cancelled and not args.stopping then return {'cancelled', cancelled} end
 
 call('HSET', key, 'written', stamp, unpack(args.fields))

@@ -5,7 +5,7 @@ local session, key = args.session, K.DELIVERY .. args.session
 local stamp = args.token .. ' ' .. args.sequence
 local lease, written = unpack(call('HMGET', key, 'lease', 'written'))
 if lease ~= args.token then return end
-if written ~= stamp then
+if not was_written(written, args.token, args.sequence) then
   call('HSET', key, 'written', stamp, 'sent', args.sent or 0, 'unknown', args.unknown or 0)
   if args.finished then call('LPOP', K.OUTBOX .. session) end
   apply(args.writes)

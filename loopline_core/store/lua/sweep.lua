@@ -1,5 +1,5 @@
 -- Enqueue whatever is due, unleased and not in the queue. Returns whether more may be due.
--- args: limit, interval
+-- args: limit
 local more = false
 local function each_due(schedule, handle)
   local due = due_in(schedule, args.limit)
@@ -7,13 +7,10 @@ local function each_due(schedule, handle)
   for _, member in ipairs(due) do handle(member) end
 end
 
--- After the store was away, living workers hold results that they could not write. Let them renew first.
-local swept, calm_until = unpack(call('HMGET', K.SWEEP, 'swept', 'calm_until'))
-calm_until = tonumber(calm_until or 0)
-if swept and NOW - swept > LEASE / 2 + args.interval then calm_until = NOW + LEASE / 2 end
-call('HSET', K.SWEEP, 'swept', NOW, 'calm_until', calm_until)
+local calm = calm_until()
+call('HSET', K.SWEEP, 'swept', NOW, 'calm_until', calm)
 call('SADD', 'rq:queues', RQ_QUEUE .. K.RUN_QUEUE, RQ_QUEUE .. K.BACKGROUND_QUEUE)
-if NOW < calm_until then return 0 end
+if NOW < calm then return 0 end
 
 each_due(K.DUE, function(session)
   local lease, job, run = unpack(call('HMGET', K.SESSION .. session, 'lease', 'job', 'run'))

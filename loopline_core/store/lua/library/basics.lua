@@ -20,3 +20,18 @@ local function index(key, member)
   call('ZREMRANGEBYSCORE', key, '-inf', NOW - RETENTION)
   keep(key)
 end
+
+-- `written` is the token and sequence of the latest write. An earlier one can still arrive, from a
+-- connection that its sender has given up on.
+local function was_written(written, token, sequence)
+  local by, latest = (written or ''):match('^(.*) (%d+)$')
+  return by == token and sequence <= tonumber(latest)
+end
+
+-- After the store was away, living processes hold results that they could not write. Until this time,
+-- no lease is taken from them. A gap between sweeps is how an outage shows.
+local function calm_until()
+  local swept, stored = unpack(call('HMGET', K.SWEEP, 'swept', 'calm_until'))
+  if swept and NOW - swept > LEASE * 0.6 then return NOW + LEASE / 2 end
+  return tonumber(stored or 0)
+end
