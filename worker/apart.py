@@ -1,7 +1,7 @@
-"""Work on untrusted files, in a process of its own.
+"""Work on untrusted files and pages, in helper processes.
 
 A thread cannot be stopped, and a regular expression or a hostile PDF can hold the interpreter for long enough
-to lose every lease. It also keeps the parsers' memory out of the worker.
+to lose every lease. A process can be killed, and gives the parsers' memory back once it is idle.
 """
 
 import asyncio
@@ -9,46 +9,82 @@ import os
 import pickle
 import signal
 import sys
+from asyncio.subprocess import DEVNULL, PIPE, Process
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import AsyncExitStack, suppress
 from typing import Any, TypeVar
 
-from worker.workspace.folders import FileProblem
+from loopline_core.documents import UnreadableDocument
+from worker.apart_main import LENGTH
 
 T = TypeVar("T")
 
-MOST_AT_ONCE = 4
+IDLE_SECONDS = 60
 INHERITED = ("PYTHONPATH", "PYTHONHOME", "LD_LIBRARY_PATH", "HOME", "LANG", "LC_ALL")
 
 
 class Apart:
-    def __init__(self) -> None:
-        self._slots = asyncio.Semaphore(MOST_AT_ONCE)
+    """Each feature has its own, so that slow searches hold up nobody's attachments."""
+
+    def __init__(self, exits: AsyncExitStack, most_at_once: int = 4) -> None:
+        self._slots = asyncio.Semaphore(most_at_once)
+        self._idle: dict[Process, asyncio.TimerHandle] = {}
+        exits.push_async_callback(self._close)
 
     async def call(self, seconds: float, function: Callable[..., T], *arguments: Any) -> T:
-        """Call a module-level function, and return or raise what it does."""
+        """Call a module-level function, and return or raise what it does. Past a limit it is unreadable."""
         async with self._slots:
-            # -P keeps a worker.py in the current folder from shadowing this package.
-            process = await asyncio.create_subprocess_exec(
-                *(sys.executable, "-P", "-m", "worker.workspace.apart_main", str(seconds)),
-                env={name: os.environ[name] for name in INHERITED if name in os.environ},
-                stdin=asyncio.subprocess.PIPE,
-                stdout=asyncio.subprocess.PIPE,
-                stderr=asyncio.subprocess.DEVNULL,
-                start_new_session=True,
-            )
+            process = await self._take()
             try:
-                answer, _ = await process.communicate(pickle.dumps((function, arguments)))
-            finally:
-                with suppress(ProcessLookupError):
-                    process.kill()
-                await process.wait()
-        if process.returncode == -signal.SIGALRM:
-            raise FileProblem(f"reading took more than {seconds:g} s")
-        if process.returncode:
-            raise FileProblem(f"the reader crashed (status {process.returncode})")
+                answer = await _ask(process, pickle.dumps(seconds) + pickle.dumps((function, arguments)))
+            except (asyncio.IncompleteReadError, ConnectionError):
+                if (status := await process.wait()) == -signal.SIGALRM:
+                    raise UnreadableDocument(f"reading took more than {seconds:g} s") from None
+                raise UnreadableDocument(f"the reader crashed (status {status})") from None
+            except BaseException:
+                await self._end(process)
+                raise
+            self._idle[process] = asyncio.get_running_loop().call_later(IDLE_SECONDS, self._kill, process)
         value: T
         value, error = pickle.loads(answer)
         if error:
             raise error
         return value
+
+    async def _take(self) -> Process:
+        while self._idle:
+            process, timer = self._idle.popitem()
+            timer.cancel()
+            if process.returncode is None:
+                return process
+        # -P keeps a worker.py in the current folder from shadowing this package.
+        return await asyncio.create_subprocess_exec(
+            *(sys.executable, "-P", "-m", "worker.apart_main"),
+            env={name: os.environ[name] for name in INHERITED if name in os.environ},
+            stdin=PIPE,
+            stdout=PIPE,
+            stderr=DEVNULL,
+            start_new_session=True,
+        )
+
+    def _kill(self, process: Process) -> None:
+        if timer := self._idle.pop(process, None):
+            timer.cancel()
+        with suppress(ProcessLookupError):
+            process.kill()
+
+    async def _end(self, process: Process) -> None:
+        self._kill(process)
+        # Waiting alone would hang while half an answer fills the pipe.
+        await process.communicate()
+
+    async def _close(self) -> None:
+        await asyncio.gather(*map(self._end, list(self._idle)))
+
+
+async def _ask(process: Process, job: bytes) -> bytes:
+    assert process.stdin and process.stdout
+    process.stdin.write(job)
+    await process.stdin.drain()
+    (length,) = LENGTH.unpack(await process.stdout.readexactly(LENGTH.size))
+    return await process.stdout.readexactly(length)

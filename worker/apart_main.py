@@ -1,32 +1,42 @@
-"""The other side of `Apart`: one call, under limits that hold even if the worker dies."""
+"""The other side of `Apart`: one call after another, under limits that hold even if the worker dies."""
 
 import pickle
 import resource
 import signal
+import struct
 import sys
 from contextlib import suppress
+from typing import BinaryIO
 
-from worker.workspace.folders import FileProblem
+from loopline_core.documents import UnreadableDocument
 
 MOST_MEMORY_BYTES = 1_500_000_000
+LENGTH = struct.Struct("!Q")
 
 
 def main() -> None:
     signal.signal(signal.SIGALRM, signal.SIG_DFL)
-    signal.setitimer(signal.ITIMER_REAL, float(sys.argv[1]))
     # macOS has no such limit.
     with suppress(ValueError, OSError):
         resource.setrlimit(resource.RLIMIT_AS, (MOST_MEMORY_BYTES, MOST_MEMORY_BYTES))
-    answers, sys.stdout = sys.stdout.buffer, sys.stderr
-    function, arguments = pickle.load(sys.stdin.buffer)
+    jobs, answers, sys.stdout = sys.stdin.buffer, sys.stdout.buffer, sys.stderr
+    with suppress(EOFError):
+        while True:
+            signal.setitimer(signal.ITIMER_REAL, pickle.load(jobs))
+            answer = _answer(jobs)
+            signal.setitimer(signal.ITIMER_REAL, 0)
+            answers.writelines([LENGTH.pack(len(answer)), answer])
+            answers.flush()
+
+
+def _answer(jobs: BinaryIO) -> bytes:
+    function, arguments = pickle.load(jobs)
     try:
-        answer = pickle.dumps((function(*arguments), None))
+        return pickle.dumps((function(*arguments), None))
     except MemoryError:
-        answer = pickle.dumps((None, FileProblem("reading it takes too much memory")))
+        return pickle.dumps((None, UnreadableDocument("reading it takes too much memory")))
     except Exception as error:
-        answer = pickle.dumps((None, error))
-    answers.write(answer)
-    answers.flush()
+        return pickle.dumps((None, error))
 
 
 if __name__ == "__main__":

@@ -26,6 +26,9 @@ from worker.knowledge.files import absolute, stored_path
 from worker.knowledge.library import Library
 
 EMPTY = "The knowledge base is empty. Add to it with `loopline knowledge add PATH`."
+GUESSED = (
+    "{name}: its encoding is a guess ({encoding}). If letters are wrong, save it as UTF-8 and add it again."
+)
 MOST_SKIPPED_NAMED = 5
 
 
@@ -81,7 +84,10 @@ async def _add(store: Store, index: Index, arguments: Namespace) -> int:
         )
         async for outcome in adding.run([absolute(path) for path in arguments.paths]):
             counts[outcome.verdict] += 1
-            if outcome.verdict == "skipped":
+            if outcome.guessed_encoding:
+                guess = GUESSED.format(name=_line(outcome.name), encoding=outcome.guessed_encoding)
+                progress.console.out(guess, highlight=False)
+            elif outcome.verdict == "skipped":
                 skipped[outcome.cause].append(_line(outcome.name))
             elif outcome.verdict == "failed":
                 _fail(f"{_line(outcome.name)}: {outcome.cause}")

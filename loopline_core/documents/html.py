@@ -17,13 +17,13 @@ _HEADINGS = {f"h{level}": "#" * level for level in range(1, 7)}
 _KEPT_SPACE = "\0"
 
 
-def decode_html(data: bytes) -> Decoded:
+def decode_html(data: bytes, charset: str | None = None) -> Decoded:
+    """`charset` is a server's word for it, which counts for more than the page's own."""
     declared = _DECLARED.search(data[:4096])
-    return decode(data, declared[1].decode() if declared else None)
+    return decode(data, charset or (declared[1].decode() if declared else None))
 
 
-def read_html(data: bytes) -> str:
-    source = decode_html(data).plain
+def read_html(source: str) -> str:
     # The parser would drop whatever follows these, where browsers show it.
     source = re.sub(r"</(?:html|body)\s*>", "", source, flags=re.IGNORECASE)
     parser = html.HTMLParser(encoding="utf-8", huge_tree=True)

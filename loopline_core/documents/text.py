@@ -36,6 +36,10 @@ class Decoded(NamedTuple):
         return re.sub(r"\r+\n|\r", "\n", self.text.lstrip("\ufeff").rstrip("\x1a\x00"))
 
 
+def guess_warning(encoding: str) -> str:
+    return f"[The encoding is a guess ({encoding}), so characters outside ASCII may be wrong.]"
+
+
 def decode_text(data: bytes) -> str:
     """Raises `UnreadableDocument` for bytes that are not text."""
     return decode(data).plain

@@ -1,40 +1,32 @@
-"""A program that turns downloads into text. `converters.py` runs it, and says why it is a process.
+"""A download's main text. Of a web page that is the article, as Markdown, without what surrounds it."""
 
-Each job is a line of JSON followed by the download's bytes, and each answer one line of JSON.
-"""
-
-import json
-import math
-import re
-import resource
-import signal
-import sys
 from contextlib import suppress
 
-import trafilatura
+from loopline_core.documents import guess_warning, kind_of, read_document
 
-from loopline_core.documents import UnreadableDocument, decode, kind_of, read_document
-
-MOST_MEMORY = 2 << 30
 LONGEST_TO_SIFT = 3_000_000
 """Characters of HTML. Beyond them trafilatura may miss the time limit, so all visible text is kept."""
-META_CHARSET = re.compile(rb"<meta[^>]*?charset\s*=\s*[\"']?([\w-]+)", re.IGNORECASE)
 
 
-def convert(body: bytes, url: str, media_type: str, charset: str | None) -> str:
-    name = "page.pdf" if b"%PDF-" in body[:1024] and media_type == "application/pdf" else "page"
+def read_download(body: bytes, url: str, media_type: str, charset: str | None) -> str:
+    from loopline_core.documents.html import decode_html
+
+    name = "page.pdf" if media_type == "application/pdf" else "page"
     if kind_of(name, body) != "text":
-        return read_document(name, body)
-    in_page = META_CHARSET.search(body[:4096])
-    source = decode(body, charset or (in_page and in_page[1].decode())).plain
-    looks_like_html = source.lstrip()[:15].lower().startswith(("<!doctype html", "<html"))
-    if "html" not in media_type and not (looks_like_html and media_type == "application/octet-stream"):
-        return source
-    main = _main_text(source, url) if len(source) <= LONGEST_TO_SIFT else ""
-    return main or read_document("page.html", source.encode())
+        return read_document(name, body).text
+    decoded = decode_html(body, charset)
+    text = decoded.plain
+    looks_like_html = text.lstrip()[:15].lower().startswith(("<!doctype html", "<html"))
+    if "html" in media_type or (looks_like_html and media_type == "application/octet-stream"):
+        text = _main_text(text, url) or read_document("page.html", text.encode()).text
+    return f"{guess_warning(decoded.encoding)}\n{text}" if decoded.guessed and text else text
 
 
 def _main_text(html: str, url: str) -> str:
+    if len(html) > LONGEST_TO_SIFT:
+        return ""
+    import trafilatura
+
     tree = trafilatura.load_html(html)
     if tree is None:
         return ""
@@ -44,24 +36,3 @@ def _main_text(html: str, url: str) -> str:
         tree.make_links_absolute(url, handle_failures="ignore")
     text = trafilatura.extract(tree, output_format="markdown", include_links=True, favor_recall=True) or ""
     return f"Title: {title}\n\n{text}" if text and title else text
-
-
-def serve(seconds: float) -> None:
-    with suppress(ValueError, OSError):
-        resource.setrlimit(resource.RLIMIT_AS, (MOST_MEMORY, MOST_MEMORY))
-    jobs, answers, sys.stdout = sys.stdin.buffer, sys.stdout, sys.stderr
-    while line := jobs.readline():
-        # The worker ends a job that overruns. This is for when the worker itself was killed.
-        signal.alarm(math.ceil(seconds) + 1)
-        job = json.loads(line)
-        body = jobs.read(job.pop("size"))
-        try:
-            answer = {"text": convert(body, **job)}
-        except UnreadableDocument as error:
-            answer = {"problem": error.cause}
-        signal.alarm(0)
-        print(json.dumps(answer), file=answers, flush=True)
-
-
-if __name__ == "__main__":
-    serve(float(sys.argv[1]))

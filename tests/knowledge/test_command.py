@@ -41,6 +41,14 @@ def test_add_list_search_and_remove(knowledge, team):
     assert "is empty" in knowledge("list")[1]
 
 
+@pytest.mark.parametrize("name", ["prices.csv", "prices.html"])
+def test_a_guessed_encoding_is_reported(knowledge, team, name):
+    (team / name).write_bytes("tea,£3.50".encode("cp1252"))
+    status, _, notes = knowledge("add", "team")
+    assert status == 0 and notes.startswith(f"team/{name}: its encoding is a guess (cp1252).")
+    assert notes.count("\n") == 1 and "£3.50" in knowledge("search", "tea")[1]
+
+
 def test_remove_never_guesses(knowledge, tmp_path):
     for owner in ("ann", "bob"):
         (tmp_path / owner / "docs").mkdir(parents=True)

@@ -1,6 +1,5 @@
 import asyncio
 import gzip
-import io
 import json
 import re
 
@@ -9,30 +8,15 @@ from aiohttp import web
 from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import ValidationError
-from pypdf import PdfWriter
-from pypdf.generic import ContentStream, DictionaryObject, NameObject
 
 from loopline_core.settings import Settings
 from tests.reach.site import Site, article
 from tests.reach.using import offered, result_of
 from tests.support.scripted import call
+from tests.workspace.samples import pdf
 from worker.tool import ToolError
 from worker.tools.web.browsing import split
-from worker.tools.web.converters import Converters
 from worker.tools.web.fetching import Download, download
-
-
-def pdf_saying(text):
-    writer, file = PdfWriter(), io.BytesIO()
-    page = writer.add_blank_page(300, 300)
-    font = {"/Type": "/Font", "/Subtype": "/Type1", "/BaseFont": "/Helvetica"}
-    font = DictionaryObject({NameObject(key): NameObject(value) for key, value in font.items()})
-    page["/Resources"][NameObject("/Font")] = DictionaryObject({NameObject("/F1"): font})
-    content = ContentStream(None, writer)
-    content.set_data(f"BT /F1 12 Tf 20 200 Td ({text}) Tj ET".encode())
-    page.replace_contents(content)
-    writer.write(file)
-    return file.getvalue()
 
 
 async def failure_of(url, **settings):
@@ -56,7 +40,7 @@ async def test_each_kind_of_page_comes_back_as_its_main_text(start, site):
     assert f"Terns fly **far**, as [their routes]({site.url}/birds/routes.html) show." in text
     assert not re.search("Shop|Cookie|track", text)
 
-    paper = site.serve("/paper", body=pdf_saying("Salt melts ice"), content_type="application/octet-stream")
+    paper = site.serve("/paper", body=pdf("Salt melts ice"), content_type="application/octet-stream")
     assert "Salt melts ice" in await browse(paper)
     data = '{"tag": "<html>", "x": 1}'
     assert (await browse(site.serve("/data", text=data, content_type="application/json"))).endswith(data)
@@ -66,6 +50,8 @@ async def test_each_kind_of_page_comes_back_as_its_main_text(start, site):
     )
     chinese = article("茶", "茶要趁热喝。").replace("<head>", '<head><meta charset="gbk">').encode("gbk")
     assert "茶要趁热喝" in await browse(site.serve("/cha", body=chinese, content_type="text/html"))
+    unmarked = site.serve("/prices", body="tea,£3.50".encode("cp1252"), content_type="text/csv")
+    assert re.search(r"a guess \(cp1252\).*\ntea,£3.50$", await browse(unmarked))
     vast = article("Vast", "All of it.") + f"<script>{'x' * 3_000_000}</script>"
     assert re.search(
         "(?s)Shop.*All of it", await browse(site.serve("/vast", text=vast, content_type="text/html"))
@@ -178,10 +164,12 @@ async def test_a_page_that_trickles_for_ever_is_given_up(site):
     assert "within 0.2 s" in await failure_of(site.url + "/slow", **site.settings, web_timeout=0.2)
 
 
-async def test_parsing_is_capped_in_time_too():
-    page = Download("http://site.example/", "text/html", None, article("A", "b").encode(), cut=False)
-    with pytest.raises(ToolError, match="could not be read within"):
-        await Converters(0.01).text_of(page)
+async def test_parsing_is_capped_in_time_too(start, site, monkeypatch):
+    async def at_once(url, settings):
+        return Download(url, "text/html", None, article("A", "b").encode(), cut=False)
+
+    monkeypatch.setattr("worker.tools.web.fetching.download", at_once)
+    assert "took more than 0.001 s" in await result_of(await start(web_timeout=0.001), "browse", url=site.url)
 
 
 async def test_the_web_tools_cost_few_bytes_of_each_request(start):

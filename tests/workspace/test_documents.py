@@ -56,7 +56,7 @@ def test_one_broken_character_does_not_garble_the_rest():
 def test_html_keeps_its_visible_text_code_and_columns():
     page = """<meta charset="koi8-r"><style>p {}</style><h2>Да</h2><p>a <b>b</b>&amp;<br>10<sup>2</sup></p>
     <pre>if x:\n    y</pre><table><tr><td rowspan=2>a<td>b|c<tr><td>d</table></body></html><p>after"""
-    assert read_document("a.html", page.encode("koi8-r")).split("\n\n") == [
+    assert read_document("a.html", page.encode("koi8-r")).text.split("\n\n") == [
         "## Да",
         "a b&\n10^2",
         "```\nif x:\n    y\n```",
@@ -79,7 +79,7 @@ def test_docx_keeps_tables_in_place_and_reads_with_changes_accepted():
         )
     )
     document.sections[0].footer.paragraphs[0].text = "Draft"
-    assert read_document("misnamed.txt", saved(document.save)).split("\n\n") == [
+    assert read_document("misnamed.txt", saved(document.save)).text.split("\n\n") == [
         "## Terms",
         "| wide |  | price |\n|  |  | 5 |",
         "Pay 20",
@@ -88,7 +88,7 @@ def test_docx_keeps_tables_in_place_and_reads_with_changes_accepted():
 
 
 def test_a_pdf_names_its_pages_and_those_without_text():
-    assert read_document("a.pdf", pdf("One", "", password="")) == (
+    assert read_document("a.pdf", pdf("One", "", password="")).text == (
         "[Page 1]\nOne\n\n[Page 2]\n(no text on this page: it is blank or a picture)"
     )
 

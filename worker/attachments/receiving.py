@@ -2,18 +2,17 @@
 
 from dataclasses import dataclass
 
-from loopline_core.documents import UnreadableDocument
+from loopline_core.documents import UnreadableDocument, guess_warning
 from loopline_core.messages import Attachment
 from loopline_core.store import patiently
 from loopline_core.store.blobs import load_blob, save_blob
+from worker.apart import Apart
 from worker.attachments import images, voice
 from worker.attachments.saving import FOLDER, as_document, quoted, safe_name
 from worker.run import Run
 from worker.threads import in_own_thread
-from worker.workspace.apart import Apart
 from worker.workspace.changing import keep
 from worker.workspace.folders import FileProblem, Folders
-from worker.workspace.reading import guess_warning
 
 READ_SECONDS = 60
 
@@ -89,7 +88,8 @@ class Receiver:
         if len(excerpt) < len(text):
             excerpt = excerpt[: excerpt.rfind("\n", len(excerpt) // 2) + 1 or None]
             # Saved as text, so that a long PDF is not parsed again for each page.
-            whole = await self._save(f"{path}.txt", text.encode()) if path and document.converted else path
+            converted = path and document.kind != "text"
+            whole = await self._save(f"{path}.txt", text.encode()) if converted else path
             line = excerpt.count("\n") + 1
             onward = f' Go on with read_file(path="{whole}", start={line}), or search_files.' if whole else ""
             notes.append(f"[That is only {len(excerpt):,} of its {len(text):,} characters.{onward}]")

@@ -3,20 +3,12 @@
 import re
 import unicodedata
 from pathlib import PurePath
-from typing import NamedTuple
 
-from loopline_core.documents import decode, kind_of, read_document
+from loopline_core.documents import Document, read_document
 
 # Not the workspace's root, where somebody's json.py or Makefile would be run by another's command.
 FOLDER = "attachments"
 MOST_CHARS = 20_000_000
-
-
-class Document(NamedTuple):
-    text: str
-    converted: bool
-    """The text is not simply the file's bytes, decoded."""
-    guessed_encoding: str | None
 
 
 def safe_name(name: str) -> str:
@@ -28,15 +20,11 @@ def safe_name(name: str) -> str:
 
 
 def as_document(name: str, data: bytes) -> Document:
-    text, kind = read_document(name, data), kind_of(name, data)
-    decoded = decode(data) if kind == "text" else None
-    if kind == "html":
-        from loopline_core.documents.html import decode_html
-
-        decoded = decode_html(data)
-    if len(text) > MOST_CHARS:
-        text = f"{text[:MOST_CHARS]}\n[The text was cut here, at {MOST_CHARS:,} characters.]"
-    return Document(text, kind != "text", decoded.encoding if decoded and decoded.guessed else None)
+    document = read_document(name, data)
+    if len(document.text) <= MOST_CHARS:
+        return document
+    cut = f"{document.text[:MOST_CHARS]}\n[The text was cut here, at {MOST_CHARS:,} characters.]"
+    return document._replace(text=cut)
 
 
 def quoted(text: str) -> str:

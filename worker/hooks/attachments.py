@@ -7,6 +7,7 @@ import structlog
 from loopline_core.messages import Attachment, RuntimeMessage
 from loopline_core.store.blobs import load_blob
 from loopline_core.transcript import Entry
+from worker.apart import Apart
 from worker.attachments.images import media_type_of
 from worker.attachments.receiving import Received, Receiver, unread
 from worker.attachments.saving import quoted
@@ -14,7 +15,6 @@ from worker.hook import Hook
 from worker.model import ModelError, ModelReply, ModelRequest
 from worker.run import Run
 from worker.runtime import Runtime
-from worker.workspace.apart import Apart
 
 log = structlog.get_logger()
 
@@ -28,8 +28,8 @@ RECENT_ENTRIES = 60
 class Attachments(Hook):
     order = 20
 
-    def __init__(self) -> None:
-        self._apart = Apart()
+    def __init__(self, apart: Apart) -> None:
+        self._apart = apart
 
     async def on_message(self, run: Run, message: RuntimeMessage, entry: Entry) -> Entry:
         if not message.attachments:
@@ -114,5 +114,5 @@ def _give_up(run: Run, refused: set[str]) -> None:
 
 
 def install(runtime: Runtime) -> None:
-    runtime.add_hook(Attachments())
+    runtime.add_hook(Attachments(Apart(runtime.exits)))
     runtime.add_hook(Images())

@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Literal
 
-from loopline_core.documents import UnreadableDocument, kind_of, read_document
+from loopline_core.documents import UnreadableDocument, read_document
 from loopline_core.logs import Redactor
 from loopline_core.store import Store, knowledge
 from loopline_core.store.knowledge import Document, Passage, Space
@@ -29,6 +29,7 @@ class Outcome:
     verdict: Verdict
     name: str
     cause: str = ""
+    guessed_encoding: str | None = None
 
 
 class Adding:
@@ -99,20 +100,20 @@ class Adding:
             digest = hashlib.sha256(data).hexdigest()
             if old and old.digest == digest:
                 return await self._refresh(old)
-            text = await in_own_thread(lambda: read_document(file.name, data))
+            text, kind, guessed = await in_own_thread(lambda: read_document(file.name, data))
         except UnreadableDocument as error:
             kept = "; its earlier version stays" if old else ""
             if old:
                 await self._refresh(old)
             return Outcome("failed", file.name, f"{error}{kept}")
-        passages = split(file.name, kind_of(file.name, data), self._redact(text))
+        passages = split(file.name, kind, self._redact(text))
         if not passages:
             if old:
                 await knowledge.remove_document(self._store, old)
             return Outcome("removed" if old else "skipped", file.name, "empty")
         name = old.name if old else file.name
         if await self._save(Document(path=path, name=name, digest=digest, passages=len(passages)), passages):
-            return Outcome("updated" if old else "added", name)
+            return Outcome("updated" if old else "added", name, guessed_encoding=guessed)
         return Outcome("failed", name, RACED)
 
     def _read(self, file: File) -> bytes:

@@ -1,5 +1,6 @@
 """The file tools. They reach the scope's workspace and its mounts."""
 
+from worker.apart import Apart
 from worker.hook import Hook
 from worker.model import ModelRequest
 from worker.run import Run
@@ -7,7 +8,6 @@ from worker.runtime import Runtime
 from worker.threads import in_own_thread
 from worker.tool import ToolContext, tool
 from worker.workspace import changing, finding, reading
-from worker.workspace.apart import Apart
 from worker.workspace.failures import failures_of
 from worker.workspace.mounts import Mounts
 
@@ -28,7 +28,7 @@ class NameMounts(Hook):
 
 
 def install(runtime: Runtime) -> None:
-    settings, mounts, apart = runtime.settings, Mounts(runtime.settings), Apart()
+    settings, mounts, apart = runtime.settings, Mounts(runtime.settings), Apart(runtime.exits)
 
     @tool(effect="read")
     def list_files(ctx: ToolContext, path: str = ".") -> str:

@@ -138,7 +138,7 @@ def _read(skill: Skill, file: str) -> str:
         if path.stat().st_size > LARGEST_FILE:
             raise UnreadableDocument(f"it is larger than {LARGEST_FILE:,} bytes")
         # An HTML file here is a template, whose markup is the point.
-        return read_document("", path.read_bytes())
+        return read_document("", path.read_bytes()).text
     except UnreadableDocument as error:
         raise ToolError(f"{file}: {error}") from None
     except (ValueError, OSError):

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import partial
 from typing import TextIO
 
-from loopline_core.documents import decode, kind_of, read_document
+from loopline_core.documents import decode, guess_warning, kind_of, read_document
 from worker.workspace.folders import FileProblem, Folders, Place
 
 SAMPLE_BYTES = 1_000_000
@@ -24,16 +24,12 @@ def is_quick(folders: Folders, path: str) -> bool:
     return kind_of(path, data) in ("text", "html")
 
 
-def guess_warning(encoding: str) -> str:
-    return f"[The encoding is a guess ({encoding}), so characters outside ASCII may be wrong.]"
-
-
 def open_text(place: Place) -> tuple[TextIO, str]:
     """The file as text, and any warning about it. HTML stays source, so that it can be edited."""
     with place.open() as file:
         sample = file.read(SAMPLE_BYTES + 1)
     if kind_of(place.name, sample) in ("pdf", "docx"):
-        return io.StringIO(read_document(place.name, place.read(MOST_DOCUMENT_BYTES))), ""
+        return io.StringIO(read_document(place.name, place.read(MOST_DOCUMENT_BYTES)).text), ""
     if len(sample) <= SAMPLE_BYTES:
         decoded = decode(sample)
         return io.StringIO(decoded.plain), guess_warning(decoded.encoding) if decoded.guessed else ""

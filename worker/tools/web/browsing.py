@@ -7,11 +7,13 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
+from loopline_core.documents import UnreadableDocument
+from loopline_core.documents.web import read_download
 from loopline_core.store import readings
+from worker.apart import Apart
 from worker.run import Run
 from worker.threads import in_own_thread
 from worker.tool import RunContext, ToolError, tool
-from worker.tools.web.converters import Converters
 
 LONGEST_PIECE = 12_000
 PAGES_KEPT = 4
@@ -23,14 +25,14 @@ class Page:
     text: str
 
 
-def browse_tool(converters: Converters) -> Callable[..., Any]:
+def browse_tool(apart: Apart) -> Callable[..., Any]:
     @tool(effect="read")
     async def browse(url: str, ctx: RunContext, piece: Annotated[int, Field(ge=1)] = 1) -> str:
         """Read a web page or PDF. A long one comes in numbered pieces."""
         run = ctx.run
         kept: dict[str, Page] = run.scratch.setdefault("pages", {})
         # The opening piece is always fetched, so that watching a page for changes works.
-        page = kept[url] if piece > 1 and url in kept else await _read(url, run, converters)
+        page = kept[url] if piece > 1 and url in kept else await _read(url, run, apart)
         pieces = split(page.text, _piece_size(run))
         kept.pop(url, None)
         if len(pieces) > 1:
@@ -49,15 +51,20 @@ def browse_tool(converters: Converters) -> Callable[..., Any]:
     return browse
 
 
-async def _read(url: str, run: Run, converters: Converters) -> Page:
+async def _read(url: str, run: Run, apart: Apart) -> Page:
     await in_own_thread(lambda: importlib.import_module("worker.tools.web.fetching"))
     from worker.tools.web.fetching import download
 
-    found = await download(url, run.runtime.settings)
-    limit = f"{run.runtime.settings.browse_max_bytes:,} bytes"
+    settings = run.runtime.settings
+    found = await download(url, settings)
+    limit = f"{settings.browse_max_bytes:,} bytes"
     if found.cut and (found.body.startswith((b"%PDF-", b"PK")) or not _is_text(found.media_type)):
         raise ToolError(f"the file is larger than the limit of {limit}")
-    text = (await converters.text_of(found)).strip()
+    page = (found.body, found.url, found.media_type, found.charset)
+    try:
+        text = (await apart.call(settings.web_timeout, read_download, *page)).strip()
+    except UnreadableDocument as error:
+        raise ToolError(f"the page ({found.media_type}) cannot be read: {error}") from None
     if not text:
         raise ToolError("the page has no text; it may need JavaScript. Try another source.")
     return Page(

@@ -1,0 +1,45 @@
+import asyncio
+import os
+import time
+from contextlib import AsyncExitStack
+
+import pytest
+
+from loopline_core.documents import UnreadableDocument
+from tests.support.waiting import until
+from worker.apart import Apart
+
+
+@pytest.fixture
+async def apart():
+    async with AsyncExitStack() as exits:
+        yield Apart(exits, most_at_once=1)
+
+
+def is_gone(pid):
+    try:
+        os.kill(pid, 0)
+    except ProcessLookupError:
+        return True
+    return False
+
+
+async def test_a_helper_has_no_secret_outlasts_errors_and_ends_when_idle(apart, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-not-for-parsers")
+    pid = await apart.call(60, os.getpid)
+    assert await apart.call(60, os.getenv, "OPENAI_API_KEY") is None
+    with pytest.raises(ValueError, match="invalid literal"):
+        await apart.call(60, int, "x")
+    monkeypatch.setattr("worker.apart.IDLE_SECONDS", 0)
+    assert await apart.call(60, os.getpid) == pid
+    await until(lambda: is_gone(pid))
+
+
+async def test_a_crash_or_a_cancelled_call_costs_no_later_call(apart):
+    with pytest.raises(UnreadableDocument, match=r"crashed \(status 3\)"):
+        await apart.call(60, os._exit, 3)
+    pid = await apart.call(60, os.getpid)
+    with pytest.raises(TimeoutError):
+        await asyncio.wait_for(apart.call(60, time.sleep, 60), 0.05)
+    assert is_gone(pid)
+    assert await apart.call(60, bytes, 5_000_000) == bytes(5_000_000)
