@@ -2,8 +2,8 @@
 
 import asyncio
 from collections.abc import Coroutine, Sequence
-from contextlib import suppress
-from typing import Any, Generic
+from contextlib import nullcontext, suppress
+from typing import TYPE_CHECKING, Any, Generic
 
 import structlog
 
@@ -14,6 +14,9 @@ from loopline_core.store import Store, StoreUnavailable, Write, approvals, outbo
 from loopline_core.store.leases import Leases
 from loopline_core.store.outbox import Delivery
 from loopline_core.tasks import Tasks
+
+if TYPE_CHECKING:
+    from loopline_core.spans import Tracer
 
 log = structlog.get_logger()
 
@@ -29,11 +32,19 @@ class _ShuttingDown(Exception):
 
 
 class Courier(Generic[Part]):
-    def __init__(self, store: Store, leases: Leases, channel: Channel[Part], stop: asyncio.Event) -> None:
+    def __init__(
+        self,
+        store: Store,
+        leases: Leases,
+        channel: Channel[Part],
+        stop: asyncio.Event,
+        tracer: "Tracer | None" = None,
+    ) -> None:
         self._store = store
         self._leases = leases
         self._channel = channel
         self._stop = stop
+        self._tracer = tracer
         self._redact = Redactor(store.settings)
         self._sessions = Tasks()
         self._pausing: set[asyncio.Timeout] = set()
@@ -64,7 +75,9 @@ class Courier(Generic[Part]):
                 while delivery.held:
                     place = (delivery.entry.id, delivery.sent)
                     try:
-                        await self._deliver(delivery)
+                        tracer = self._tracer
+                        with await tracer.delivery(self._store, delivery.entry) if tracer else nullcontext():
+                            await self._deliver(delivery)
                         setbacks = 0
                     except TryLater as later:
                         if place != (delivery.entry.id, delivery.sent):

@@ -57,13 +57,14 @@ def _counters(totals: Mapping[str, Series]) -> Iterator[Metric]:
     for (outcome, _), count in totals["runs"].items():
         runs[outcome,] += count
     waited: Series = {(): totals["wait_ms"].get((), 0) / 1000}
+    takeovers: Series = {(): totals["takeovers"].get((), 0)}
     for name, summary, labels, series in (
         ("runs", "Runs that ended.", ["outcome"], runs),
         ("queue_wait_seconds", "Time that ended runs waited for a worker.", [], waited),
         ("tokens", "Tokens used. Cached ones count as input too.", ["model", "type"], totals["tokens"]),
         ("cost", "Cost, for models with prices.", ["model"], totals["cost"]),
         ("tool_calls", "Calls that got a result.", ["tool", "status"], totals["calls"]),
-        ("takeovers", "Times that ended runs were taken over.", [], {(): totals["takeovers"].get((), 0)}),
+        ("takeovers", "Times that ended runs were taken over.", [], takeovers),
     ):
         yield _family(CounterMetricFamily, name, summary, labels, series)
 

@@ -55,7 +55,7 @@ async def serve_channels(intake: Intake, stop: asyncio.Event) -> None:
         await exits.enter_async_context(in_background(sweep_forever(store)))
         await together(
             _listen_until(stop, intake),
-            *(Courier(store, leases, channel, stop).serve() for channel in channels),
+            *(Courier(store, leases, channel, stop, intake.tracer).serve() for channel in channels),
         )
 
 

@@ -13,6 +13,7 @@ from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
 from opentelemetry.sdk.trace.id_generator import RandomIdGenerator
+from opentelemetry.sdk.trace.sampling import Decision
 from opentelemetry.trace import NonRecordingSpan, Span, SpanContext, SpanKind, StatusCode, TraceFlags
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 from opentelemetry.util.re import parse_env_headers
@@ -101,7 +102,8 @@ class Tracer:
         trace_id, flags = given.trace_id, given.trace_flags
         if not given.is_valid:
             trace_id = _number(root_id, 16)
-            sampled = self._provider.sampler.should_sample(Context(), trace_id, "").decision.is_sampled()
+            decision = self._provider.sampler.should_sample(Context(), trace_id, "").decision
+            sampled = decision is Decision.RECORD_AND_SAMPLE
             flags = TraceFlags(TraceFlags.SAMPLED if sampled else TraceFlags.DEFAULT)
         context = SpanContext(trace_id, _number(run_id, 8), True, flags, given.trace_state)
         return trace.set_span_in_context(NonRecordingSpan(context), Context())

@@ -5,8 +5,12 @@ from loopline_core.settings import Settings
 from loopline_core.spending import Spend, cap_reached
 from loopline_core.store import Store, Write, counters, history, usage
 from loopline_core.store.history import Step
-from worker.model import Usage
+from worker.model import ModelError, Usage
 from worker.run import Run
+
+
+class CapReached(ModelError):
+    """A request outside the rounds, such as for a summary, was not sent."""
 
 
 def cost_of(settings: Settings, model: str, used: Usage) -> float | None:

@@ -1,0 +1,85 @@
+"""`loopline status`."""
+
+from argparse import ArgumentParser, Namespace
+from collections.abc import Sequence
+
+from loopline.operating import brief, count, duration, say, say_json, say_table, with_store
+from loopline_core.approvals import Approval
+from loopline_core.store import Store, approvals, outbox, overview
+from loopline_core.store.outbox import Undelivered
+from loopline_core.store.overview import Overview
+
+MOST_LISTED = 10
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print JSON, with every approval and reply")
+
+
+def run(arguments: Namespace) -> int:
+    async def act(store: Store) -> int:
+        now = await overview.load(store)
+        cards = await approvals.load_all(store, await overview.open_approval_ids(store))
+        lost = await outbox.undelivered(store)
+        if arguments.json:
+            figures = now.model_dump(exclude={"open_approval_count", "undelivered_count"})
+            say_json({**figures, "open_approvals": cards, "undelivered": lost})
+        else:
+            _processes(now)
+            _backlog(now, cards, lost)
+        return 0
+
+    return with_store(act)
+
+
+def _processes(now: Overview) -> None:
+    def ago(at_ms: int) -> str:
+        return f"seen {duration(now.now_ms - at_ms)} ago"
+
+    workers = [
+        (f"{worker.host}, pid {worker.pid}", f"{worker.running} running", ago(worker.seen_ms))
+        for worker in now.workers
+    ]
+    say(f"Workers: {len(workers) or 'none. Messages wait until `loopline up` or `loopline worker` runs.'}")
+    say_table(workers, "  ")
+    channels = [
+        (
+            channel.name,
+            count(channel.bots, "bot") if channel.bots else "no bot",
+            ago(channel.seen_ms),
+            f"{count(channel.unsent_chats, 'chat')} with something to send" if channel.unsent_chats else "",
+        )
+        for channel in now.channels
+    ]
+    say(f"Channels: {len(channels) or 'none'}")
+    say_table(channels, "  ")
+
+
+def _backlog(now: Overview, cards: list[Approval], lost: list[Undelivered]) -> None:
+    say(f"Queue: {count(now.queued_jobs, 'job')}, and {now.queued_background_jobs:,} in the background")
+    seconds = now.oldest_message_seconds
+    oldest = "" if seconds is None else f", the oldest for {duration(seconds * 1000)}"
+    say(f"Waiting messages: {now.waiting_messages:,}{oldest}")
+    waiting = [
+        (
+            f"run {card.request.run_id}",
+            card.request.tool,
+            f"for {brief(card.request.requester.label, 30)} in {card.request.route.session_id}",
+            duration(now.now_ms - card.asked_ms),
+        )
+        for card in cards
+    ]
+    _section("Open approvals", waiting)
+    given_up = [
+        (f"{each.entry.kind} to {each.entry.route.session_id}", f"{age} ago", brief(each.cause, 100))
+        for each in lost
+        for age in [duration(now.now_ms - each.at_ms)]
+    ]
+    _section("Undelivered replies", given_up)
+
+
+def _section(title: str, rows: Sequence[Sequence[str]]) -> None:
+    say(f"{title}: {len(rows):,}")
+    say_table(rows[:MOST_LISTED], "  ")
+    if len(rows) > MOST_LISTED:
+        say(f"  and {len(rows) - MOST_LISTED:,} more, which --json lists")

@@ -1,0 +1,207 @@
+"""Reading every lasting key as it stood at one moment, without stopping the server.
+
+Redis tells us which keys change while we copy (client tracking). Those are copied again, until a pass ends
+with none changed: the copy is then the store as it stands. If the store is too busy for that to happen,
+writers are held up for the last pass.
+"""
+
+import asyncio
+import base64
+import json
+from collections.abc import AsyncIterator, Collection
+from contextlib import asynccontextmanager, suppress
+from itertools import chain, islice
+from typing import Any, BinaryIO
+
+from redis import exceptions
+from redis.asyncio.connection import AbstractConnection
+
+from loopline_core.store import overview
+from loopline_core.store.client import Store
+from loopline_core.store.keys import NAMESPACE, Key
+from loopline_core.store.knowledge import STAGED
+from loopline_core.store.pipe import REPLY_SECONDS, StoreUnavailable
+
+RESTORING = f"{NAMESPACE}restoring:"
+# These describe running processes, not data.
+PASSING_KEYS = (Key.FORMAT, Key.SWEEP, Key.JOB_COUNTER, overview.BOTS, overview.CHANNELS)
+PASSING_PREFIXES = (Key.BELL, Key.LOCK, Key.RATE, STAGED, RESTORING)
+
+KEYS_AT_ONCE = 64
+ITEMS_AT_ONCE = 100
+BYTES_AT_ONCE = 500_000
+PASSES_BEFORE_PAUSING = 20
+MOST_PASSES = 30
+PAUSE_MS = 1000
+
+
+class SnapshotError(Exception):
+    """Says why no consistent copy could be made, and what to do."""
+
+
+def lasts(key: str) -> bool:
+    return key.startswith(NAMESPACE) and key not in PASSING_KEYS and not key.startswith(PASSING_PREFIXES)
+
+
+async def scan(store: Store, pattern: str = f"{NAMESPACE}*") -> AsyncIterator[list[str]]:
+    cursor = None
+    while cursor != "0":
+        cursor, keys = await store.call("SCAN", cursor or "0", "MATCH", pattern, "COUNT", 1000)
+        yield keys
+
+
+async def in_use(store: Store) -> bool:
+    """Whether a worker or a bot has a heartbeat."""
+    channels = await overview.channels(store, await store.now_ms())
+    return bool(await overview.workers(store)) or any(channel.bots for channel in channels)
+
+
+class Snapshot:
+    """Lines of JSON in a scratch file: one or more for each key, each with a piece of its value."""
+
+    def __init__(self, scratch: BinaryIO) -> None:
+        self.taken_ms = 0
+        self._scratch = scratch
+        self._places: dict[str, list[tuple[int, int]]] = {}
+
+    def __len__(self) -> int:
+        return len(self._places)
+
+    def write_to(self, file: BinaryIO) -> None:
+        for offset, length in chain.from_iterable(self._places.values()):
+            self._scratch.seek(offset)
+            file.write(self._scratch.read(length))
+
+    async def take(self, store: Store) -> None:
+        async with _watching(store) as changes:
+            if changes is None and await in_use(store):
+                raise SnapshotError(
+                    "This Redis does not allow CLIENT TRACKING, which a backup of a running system needs: "
+                    "stop the bots and workers, and run this again."
+                )
+            async for keys in scan(store):
+                await self._copy(store, set(filter(lasts, keys)))
+                if changes:
+                    await changes.collect()
+            if changes:
+                await self._catch_up(store, changes)
+        self.taken_ms = await store.now_ms()
+
+    async def _catch_up(self, store: Store, changes: "_Changes") -> None:
+        paused = False
+        try:
+            for number in range(MOST_PASSES):
+                if number == PASSES_BEFORE_PAUSING:
+                    with suppress(exceptions.ResponseError):
+                        paused = bool(await store.call("CLIENT", "PAUSE", PAUSE_MS, "WRITE"))
+                changed = await changes.take()
+                if not changed:
+                    return
+                await self._copy(store, changed)
+        finally:
+            if paused:
+                store.send(("CLIENT", "UNPAUSE"))
+        raise SnapshotError("The store changes too fast to be copied whole: try again at a quieter time.")
+
+    async def _copy(self, store: Store, keys: Collection[str]) -> None:
+        remaining = iter(keys)
+        while batch := list(islice(remaining, KEYS_AT_ONCE)):
+            await asyncio.gather(*(self._copy_key(store, key) for key in batch))
+
+    async def _copy_key(self, store: Store, key: str) -> None:
+        self._places.pop(key, None)
+        kind, ttl_ms = await asyncio.gather(store.call("TYPE", key), store.call("PTTL", key))
+        if kind == "none" or ttl_ms in (0, -2):
+            return
+        async for items in _pieces(store, key, kind):
+            piece = {"key": key, "type": kind, "ttl_ms": max(ttl_ms, 0), "items": list(map(_as_json, items))}
+            line = json.dumps(piece, ensure_ascii=False, separators=(",", ":")).encode() + b"\n"
+            self._places.setdefault(key, []).append((self._scratch.tell(), len(line)))
+            self._scratch.write(line)
+
+
+async def _pieces(store: Store, key: str, kind: str) -> AsyncIterator[list[bytes]]:
+    """A value a little at a time, so that a big one holds nobody up."""
+    position = 0
+    if kind == "string":
+        while True:
+            data = await store.call("GETRANGE", key, position, position + BYTES_AT_ONCE - 1, binary=True)
+            yield [data]
+            if len(data) < BYTES_AT_ONCE:
+                return
+            position += len(data)
+    elif kind == "list":
+        while items := await store.call("LRANGE", key, position, position + ITEMS_AT_ONCE - 1, binary=True):
+            yield items
+            position += len(items)
+    elif kind == "stream":
+        after = b"-"
+        while entries := await store.call("XRANGE", key, after, "+", "COUNT", ITEMS_AT_ONCE, binary=True):
+            for entry_id, fields in entries:
+                yield [entry_id, *fields]
+            after = b"(" + entries[-1][0]
+    elif command := {"hash": "HSCAN", "set": "SSCAN", "zset": "ZSCAN"}.get(kind):
+        cursor = None
+        while cursor != b"0":
+            cursor, items = await store.call(command, key, cursor or 0, "COUNT", ITEMS_AT_ONCE, binary=True)
+            if items:
+                yield items
+    else:
+        raise SnapshotError(f"The key {key!r} holds a {kind}, which Loopline never stores: rename it.")
+
+
+def _as_json(item: bytes) -> str | dict[str, str]:
+    try:
+        return item.decode()
+    except UnicodeDecodeError:
+        return {"base64": base64.b64encode(item).decode()}
+
+
+class _Changes:
+    def __init__(self, connection: AbstractConnection) -> None:
+        self._connection = connection
+        self._keys: set[str] = set()
+
+    async def begin(self) -> None:
+        own_id = await self._ask("CLIENT", "ID")
+        await self._ask("CLIENT", "TRACKING", "ON", "REDIRECT", own_id, "BCAST", "PREFIX", NAMESPACE)
+        await self._ask("SUBSCRIBE", "__redis__:invalidate")
+
+    async def collect(self) -> None:
+        """Redis tells of every change that we could have read before it answers this ping."""
+        reply = await self._ask("PING")
+        while reply[0] != "pong":
+            if reply[2] is None:
+                raise SnapshotError("The store was flushed during the backup.")
+            self._keys.update(filter(lasts, reply[2]))
+            reply = await self._ask()
+
+    async def take(self) -> set[str]:
+        await self.collect()
+        keys, self._keys = self._keys, set()
+        return keys
+
+    async def _ask(self, *command: str | int) -> Any:
+        try:
+            async with asyncio.timeout(REPLY_SECONDS):
+                if command:
+                    await self._connection.send_command(*command, check_health=False)
+                return await self._connection.read_response()
+        except (exceptions.ConnectionError, OSError) as error:
+            # Never resumed: what changed in between would go unnoticed.
+            raise StoreUnavailable(str(error) or "Redis did not answer in time") from error
+
+
+@asynccontextmanager
+async def _watching(store: Store) -> AsyncIterator[_Changes | None]:
+    connection = store.connect()
+    changes = _Changes(connection)
+    try:
+        try:
+            await changes.begin()
+        except exceptions.ResponseError:
+            yield None
+        else:
+            yield changes
+    finally:
+        await connection.disconnect(nowait=True)

@@ -1,0 +1,139 @@
+"""Loading a snapshot under other names, then putting all of it in place in one step."""
+
+import asyncio
+import base64
+from collections.abc import Iterable
+from typing import Any, Literal
+
+from pydantic import Field
+
+from loopline_core.records import Record, new_id
+from loopline_core.store.client import Store, patiently
+from loopline_core.store.scripts import Script
+from loopline_core.store.snapshots import RESTORING, SnapshotError, lasts, scan
+
+FINISH = Script("finish_restore", when_full=True)
+
+# What a restore that was killed leaves behind goes by itself.
+STAGED_SECONDS = 24 * 3600
+PIECES_AT_ONCE = 100
+BYTES_AT_ONCE = 4_000_000
+
+
+class _Binary(Record):
+    base64: str
+
+
+class _Piece(Record):
+    key: str
+    type: Literal["string", "list", "hash", "set", "zset", "stream"]
+    ttl_ms: int = Field(ge=0, lt=2**53)
+    """What was left of its lifetime; 0 for none."""
+    items: list[str | _Binary] = Field(min_length=1)
+
+    @property
+    def values(self) -> list[bytes]:
+        return [
+            item.encode() if isinstance(item, str) else base64.b64decode(item.base64, validate=True)
+            for item in self.items
+        ]
+
+
+async def is_empty(store: Store) -> bool:
+    """Of Loopline's data. Other programs' keys do not count."""
+    async for keys in scan(store):
+        if any(map(lasts, keys)):
+            return False
+    return True
+
+
+async def discard_staged(store: Store) -> None:
+    async for keys in scan(store, f"{RESTORING}*"):
+        if keys:
+            await store.call("UNLINK", *keys)
+
+
+class Staging:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._index = RESTORING + new_id()
+        self._prefix = f"{self._index}:"
+        self._lengths: dict[str, int] = {}
+
+    def __len__(self) -> int:
+        return len(self._lengths)
+
+    def keys_under(self, prefix: str) -> list[str]:
+        return [key for key in self._lengths if key.startswith(prefix)]
+
+    async def load(self, lines: Iterable[bytes]) -> None:
+        """Raises `ValueError`, or Redis's `ResponseError`, for a line that no snapshot could have."""
+        batch: list[_Piece] = []
+        size = 0
+        for line in lines:
+            batch.append(_Piece.load(line))
+            size += len(line)
+            if len(batch) == PIECES_AT_ONCE or size > BYTES_AT_ONCE:
+                await self._add_all(batch)
+                batch, size = [], 0
+        await self._add_all(batch)
+
+    async def call(self, command: str, key: str, *arguments: str | int) -> Any:
+        """Read or change a staged key, by its real name. The change must neither create nor empty it."""
+        return await self._store.call(command, self._prefix + key, *arguments)
+
+    async def write(self, command: str, key: str, *arguments: str | int) -> None:
+        """Change a staged key, or create one that lasts the retention."""
+        await self.call(command, key, *arguments)
+        if key not in self._lengths:
+            self._lengths[key] = 0
+            await self._enrol(key, self._store.retention_ms)
+
+    async def drop_fields(self, key: str, *fields: str) -> None:
+        if await self.call("HDEL", key, *fields) and not await self.call("EXISTS", key):
+            del self._lengths[key]
+            await self._store.call("HDEL", self._index, key)
+
+    async def finish(self) -> None:
+        names = {"index": self._index, "prefix": self._prefix, "done": f"{self._index}-done"}
+        verdict = await patiently(lambda: self._store.run(FINISH, count=len(self), **names))
+        if verdict == "taken":
+            raise SnapshotError("Something wrote to the store during the restore: stop it, and start over.")
+        if verdict == "incomplete":
+            raise SnapshotError(
+                "The store lost keys during the restore: is it evicting, or was it restarted?"
+            )
+
+    async def _add_all(self, pieces: list[_Piece]) -> None:
+        # Each sends its value before it waits for anything, so the pieces of one key keep their order.
+        for failure in await asyncio.gather(*map(self._add, pieces), return_exceptions=True):
+            if failure:
+                raise failure
+
+    async def _add(self, piece: _Piece) -> None:
+        if not lasts(piece.key):
+            raise ValueError(f"the key {piece.key[:100]!r} is not one of Loopline's")
+        key, values, new = self._prefix + piece.key, piece.values, piece.key not in self._lengths
+        before, call = self._lengths.get(piece.key, 0), self._store.call
+        length = self._lengths[piece.key] = before + len(values[0] if piece.type == "string" else values)
+        if piece.type == "string":
+            stored = await call("APPEND", key, values[0])
+        elif piece.type == "list":
+            stored = await call("RPUSH", key, *values)
+        else:
+            command = {"hash": "HSET", "set": "SADD", "zset": "ZADD", "stream": "XADD"}[piece.type]
+            # A snapshot has each member before its score, and ZADD wants them the other way round.
+            await call(command, key, *(reversed(values) if piece.type == "zset" else values))
+            stored = length
+        if new:
+            await self._enrol(piece.key, piece.ttl_ms)
+        if stored != length:
+            # Appending is not safe to repeat, and a command whose reply was lost is sent again.
+            raise SnapshotError("The connection to the store broke during the restore: run it again.")
+
+    async def _enrol(self, key: str, ttl_ms: int) -> None:
+        await asyncio.gather(
+            self._store.call("HSET", self._index, key, ttl_ms),
+            self._store.call("EXPIRE", self._index, STAGED_SECONDS),
+            self._store.call("EXPIRE", self._prefix + key, STAGED_SECONDS),
+        )

@@ -1,0 +1,92 @@
+"""The work that was in hand when a backup was taken, as it lies staged for a restore."""
+
+import json
+from collections.abc import Iterable, Mapping
+
+from loopline_core.approvals import ApprovalRequest
+from loopline_core.messages import Route, RuntimeMessage
+from loopline_core.outgoing import Outgoing
+from loopline_core.schedules import Schedule
+from loopline_core.store.client import pairs
+from loopline_core.store.keys import Key
+from loopline_core.store.runs import PREFERENCE, RunRecord, parse_run
+from loopline_core.store.schedules import SCHEDULES
+from loopline_core.store.staging import Staging
+
+DOUBTED = "restored"
+
+
+def is_doubted(preferences: Mapping[str, str], message: RuntimeMessage) -> bool:
+    """Whether this message may have been worked on between a backup and its restore."""
+    return DOUBTED in preferences and message.dedup_key in json.loads(preferences[DOUBTED])
+
+
+class Unfinished:
+    def __init__(self, staging: Staging) -> None:
+        self._staging = staging
+
+    async def runs(self) -> list[RunRecord]:
+        found = []
+        for key in self._staging.keys_under(Key.OPEN_RUNS):
+            for run_id in await self._staging.call("SMEMBERS", key):
+                if fields := pairs(await self._staging.call("HGETALL", Key.RUN + run_id)):
+                    found.append(parse_run(fields))
+        return found
+
+    async def approved_calls(self, run: RunRecord) -> set[str]:
+        """The ids of calls whose approval the run has yet to hear of."""
+        signals = pairs(await self._staging.call("HGETALL", Key.SIGNALS + run.id))
+        approved = [name.split()[1] for name, status in signals.items() if status in ("approved", "always")]
+        return {request.call_id for request in await self._requests(approved)}
+
+    async def cards(self) -> list[ApprovalRequest]:
+        return await self._requests(await self._staging.call("ZRANGE", Key.EXPIRIES, 0, -1))
+
+    async def messages(self) -> list[RuntimeMessage]:
+        return [
+            RuntimeMessage.load(entry.partition(" ")[2])
+            for key in self._staging.keys_under(Key.INBOX)
+            for entry in await self._staging.call("HVALS", key)
+        ]
+
+    async def schedules(self) -> list[Schedule]:
+        return list(map(Schedule.load, await self._staging.call("HVALS", SCHEDULES)))
+
+    async def unsent(self) -> list[Outgoing]:
+        return [
+            Outgoing.load(entry)
+            for key in self._staging.keys_under(Key.OUTBOX)
+            for entry in await self._staging.call("LRANGE", key, 0, -1)
+        ]
+
+    async def set_state(self, run: RunRecord, state: str) -> None:
+        await self._staging.call("HSET", Key.RUN + run.id, "state", state)
+
+    async def doubt(self, session_id: str, dedup_keys: Iterable[str]) -> None:
+        """Among the session's preferences, which each of its runs gets with its claim at no extra cost."""
+        listed = json.dumps(sorted(dedup_keys))
+        await self._staging.write("HSET", Key.SESSION + session_id, PREFERENCE + DOUBTED, listed)
+
+    async def doubt_next_send(self, session_id: str) -> None:
+        """It is then looked for, or marked as a resend, like any send whose outcome is unknown."""
+        await self._staging.write("HSET", Key.DELIVERY + session_id, "unknown", 1)
+
+    async def tell(self, route: Route, text: str) -> None:
+        if route.line:
+            notice = Outgoing(kind="notice", route=route.but(reply_to=None), text=text)
+            await self._staging.write("RPUSH", Key.OUTBOX + route.session_id, notice.dump())
+            await self._staging.write("ZADD", Key.DELIVERIES + route.line, 0, route.session_id)
+
+    async def let_go(self) -> None:
+        """Drop the leases and job ids of processes that are gone, so that the sweeper takes the work up."""
+        staging = self._staging
+        sessions = await staging.call("ZRANGE", Key.DUE, 0, -1)
+        for session_id in sessions:
+            await staging.call("ZADD", Key.DUE, 0, session_id)
+        held = [Key.SESSION + session_id for session_id in sessions]
+        for key in (*held, *staging.keys_under(Key.DELIVERY), *staging.keys_under(Key.TIMER)):
+            await staging.drop_fields(key, "lease", "job")
+
+    async def _requests(self, approval_ids: Iterable[str]) -> list[ApprovalRequest]:
+        stored = [await self._staging.call("HGET", Key.APPROVAL + each, "request") for each in approval_ids]
+        return list(map(ApprovalRequest.load, filter(None, stored)))

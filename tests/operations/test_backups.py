@@ -1,0 +1,320 @@
+import asyncio
+import io
+import json
+import os
+import random
+import tarfile
+from contextlib import AsyncExitStack
+
+import pytest
+import redis
+
+from bot.channel import TryLater
+from loopline import tool
+from loopline.backups.restoring import restore
+from loopline.backups.writing import back_up
+from loopline_core.schedules import Schedule
+from loopline_core.store import open_store, schedules
+from loopline_core.store.snapshots import lasts
+from loopline_core.tasks import in_background
+from loopline_core.workspaces import workspace_of
+from tests.support.redis_server import RedisServer
+from tests.support.scripted import call
+from tests.support.system import OWNER, RecordingChannel, System
+from tests.support.waiting import until
+
+
+@pytest.fixture(scope="module")
+def second_redis():
+    with RedisServer() as server:
+        yield server
+
+
+@pytest.fixture
+def target(second_redis, tmp_path):
+    """The settings of another machine, with an empty store."""
+    second_redis.client.flushall()
+    return {"redis_url": second_redis.url, "home": tmp_path / "other"}
+
+
+@pytest.fixture
+def file(tmp_path):
+    return tmp_path / "backup.tar.gz"
+
+
+@pytest.fixture
+async def move(make_settings, target, file):
+    """Back a running system up, and start another from that backup."""
+    async with AsyncExitStack() as exits:
+
+        async def moved(old, channel=None):
+            await back_up(old.store, file)
+            new = await exits.enter_async_context(System(make_settings(**target), old.tools, channel))
+            await restore(new.store, file)
+            await new.start_bot()
+            await new.start_worker()
+            return new
+
+        yield moved
+
+
+@pytest.fixture
+def done():
+    return []
+
+
+@pytest.fixture
+def tools(done):
+    @tool(effect="sensitive")
+    def restart(name: str) -> str:
+        """Restart a service."""
+        done.append(name)
+        return f"restarted {name}"
+
+    @tool(effect="write")
+    async def publish(name: str) -> str:
+        """Publish a page."""
+        done.append(name)
+        if name == "slow":
+            await asyncio.Event().wait()
+        return f"published {name}"
+
+    return restart, publish
+
+
+def contents(url):
+    with redis.Redis.from_url(url, protocol=2) as client:
+        read = {
+            b"string": client.get,
+            b"hash": client.hgetall,
+            b"set": client.smembers,
+            b"stream": client.xrange,
+            b"list": lambda key: client.lrange(key, 0, -1),
+            b"zset": lambda key: client.zrange(key, 0, -1, withscores=True),
+        }
+        keys = [key for key in client.scan_iter() if key != b"loopline:format"]
+        return {key.decode(): (read[client.type(key)](key), round(client.ttl(key), -3)) for key in keys}
+
+
+async def test_a_waiting_card_still_works_and_its_chat_is_warned(start, move, tools, done):
+    old = await start(*tools)
+    await old.ask("my name is on file")
+    old.model.will(call("restart", name="web"))
+    await old.say("restart it")
+    card = await old.next_card()
+    await old.settled()
+
+    new = await move(old)
+
+    assert "may have been used since" in (await new.next_sent()).text
+    assert (await new.press(card)).verdict == "recorded"
+    assert (await new.next_sent()).text == "result: restarted web"
+    assert done == ["web"]
+    assert "my name is on file" in str(await new.transcript())
+
+
+async def test_an_approved_call_that_had_not_started_is_unknown_and_is_not_run(start, move, tools, done):
+    old = await start(*tools)
+    old.model.will(call("restart", name="web"))
+    await old.say("restart it")
+    card = await old.next_card()
+    await old.worker.stop()
+    await old.press(card)
+
+    new = await move(old)
+
+    await until(lambda: any(sent.text.startswith("result: Outcome unknown") for sent in new.sent_to()))
+    assert done == []
+
+
+async def test_effects_in_flight_or_next_in_line_are_unknown(start, move, tools, done):
+    old = await start(*tools)
+    old.model.will([call("publish", name="slow"), call("publish", name="next")])
+    await old.say("publish both")
+    await until(lambda: done)
+
+    new = await move(old)
+
+    await new.settled()
+    results = [entry.text for entry in await new.transcript() if entry.role == "tool"]
+    assert [text.startswith("Outcome unknown") for text in results] == [True, True]
+    assert done == ["slow"]
+
+
+@pytest.mark.parametrize("waiting", ["message", "schedule"])
+async def test_a_request_that_may_have_been_served_since_asks_before_any_effect(
+    start, make_settings, target, file, tools, done, waiting
+):
+    old = await start(*tools, worker=False)
+    message = old.message("publish it")
+    if waiting == "message":
+        await old.intake.receive(message)
+    else:
+        whose = {"creator": message.sender, "scope_id": OWNER, "route": message.route}
+        task = Schedule(id="s1", **whose, text=message.text, is_task=True, zone="UTC", due_ms=1)
+        await old.store.apply(schedules.save(task))
+    await back_up(old.store, file)
+
+    async with System(make_settings(**target), tools) as new:
+        await restore(new.store, file)
+        new.model.will(call("publish", name="old"), call("publish", name="new"))
+        await new.start_bot()
+        await new.start_worker()
+        assert "restored from a backup" in (await new.next_card()).request.reason
+        await new.say("a new request")
+        assert await until(lambda: done) == ["new"]
+
+
+async def test_an_unsent_reply_goes_out_as_a_possible_repeat(start, move):
+    class Away(RecordingChannel):
+        async def pace(self, route):
+            tried.append(route)
+            raise TryLater("no connection", 60)
+
+    class Noting(RecordingChannel):
+        async def send(self, send, part):
+            sends.append((part.text, send.resend))
+            return send.key
+
+    tried, sends = [], []
+    old = await start(channel=Away())
+    await old.say("hi")
+    await until(lambda: tried)
+    await old.bot.stop()
+
+    await (await move(old, Noting())).settled()
+
+    assert sends[0] == ("echo: hi", True)
+    assert "You may already have had" in sends[1][0]
+
+
+async def test_every_type_byte_and_lifetime_survives(command, redis_server, target, file):
+    data, client = random.Random(1).randbytes(1_500_000), redis_server.client
+    client.set("loopline:blob:big", data, ex=50_000)
+    client.set("loopline:seen:empty", "")
+    client.rpush("loopline:transcript:long", *(f"{number} é\u2028\n" for number in range(1000)))
+    client.hset(
+        "loopline:vectors", mapping={str(number): data[number : number + 99] for number in range(999)}
+    )
+    client.zadd("loopline:runs", {str(number): 1.8e12 + number / 8 for number in range(999)} | {"x": "inf"})
+    client.sadd("loopline:set", *range(999))
+    for number in range(150):
+        client.xadd("loopline:episodes:x", {"json": number})
+    client.set("another-programs", "key")
+
+    assert (await command("backup", file))[0] == 0
+    assert (await command("restore", file, **target))[0] == 0
+
+    moved = {key: value for key, value in contents(target["redis_url"]).items() if "restoring" not in key}
+    assert moved == {key: value for key, value in contents(redis_server.url).items() if lasts(key)}
+    assert (len(moved), file.stat().st_mode & 0o777) == (7, 0o600)
+
+
+async def test_a_backup_of_a_busy_store_is_of_one_moment(store, make_settings, target, file):
+    await store.apply([("SET", f"loopline:account:{number}", "0") for number in range(300)])
+    moves = []
+
+    async def transfer_forever():
+        chance = random.Random(1)
+        async with store.own_connection() as writer:
+            while True:
+                giver, taker = (f"loopline:account:{chance.randrange(400)}" for _ in range(2))
+                amount = str(chance.randrange(10**6))
+                moves.append(await writer.apply([("DECRBY", giver, amount), ("INCRBY", taker, amount)]))
+
+    async with in_background(transfer_forever(), transfer_forever()):
+        await back_up(store, file)
+    async with open_store(make_settings(**target)) as other:
+        await restore(other, file)
+
+    balances = [int(value) for key, (value, _) in contents(target["redis_url"]).items() if "account" in key]
+    assert (sum(balances), any(balances), len(moves) > 5) == (0, True, True)
+
+
+async def test_workspaces_move_and_no_link_is_followed(command, make_settings, target, file, tmp_path):
+    (tmp_path / "secret").write_text("outside")
+    here, there = (workspace_of(make_settings(**each), OWNER) for each in ({}, target))
+    (here / "bin" / "empty").mkdir(parents=True)
+    (here / "bin" / "rün").write_bytes(b"\xff\x00")
+    (here / "bin" / "rün").chmod(0o4750)
+    (here / "link").symlink_to(tmp_path)
+    os.mkfifo(here / "pipe")
+    for changes, text in (({}, "older"), (target, "newer")):
+        workspace_of(make_settings(**changes), "telegram:2").mkdir(parents=True)
+        (workspace_of(make_settings(**changes), "telegram:2") / "notes").write_text(text)
+
+    assert "Left out workspaces/telegram%3A1/pipe" in (await command("backup", file))[1]
+    assert "telegram:2 is here already" in (await command("restore", file, **target))[1]
+
+    script = there / "bin" / "rün"
+    assert (script.read_bytes(), script.stat().st_mode & 0o7777) == (b"\xff\x00", 0o750)
+    assert ((there / "link").readlink(), (there / "bin" / "empty").is_dir()) == (tmp_path, True)
+    assert (there.parent / "telegram%3A2" / "notes").read_text() == "newer"
+    with tarfile.open(file) as archive:
+        assert not [name for name in archive.getnames() if "secret" in name]
+
+
+async def test_nothing_is_overwritten_unasked(start, command, file):
+    system = await start()
+    assert (await command("backup", file))[0] == 0
+    assert "exists" in (await command("backup", file))[1]
+    assert "A bot or a worker is using this store" in (await command("restore", file))[1]
+    await system.ask("hi")
+    status, printed = await command("restore", file)
+    assert (status, "The store is not empty" in printed) == (1, True)
+    assert (await command("backup", file, "--overwrite"))[0] == 0
+    assert sorted(path.name for path in file.parent.glob("*backup*")) == [file.name]
+
+
+def forged(*members, key="loopline:a", kind="string", **manifest):
+    described = {"archive_version": 1, "store_format": 1, "release": "9", "taken_ms": 0, "keys": 1} | manifest
+    piece = {"key": key, "type": kind, "ttl_ms": 0, "items": ["value"]}
+    packed = io.BytesIO()
+    with tarfile.open(fileobj=packed, mode="w:gz") as archive:
+        for name, member_type, content in [
+            ("manifest.json", tarfile.REGTYPE, json.dumps(described)),
+            ("store.jsonl", tarfile.REGTYPE, json.dumps(piece)),
+            ("workspaces/w", tarfile.DIRTYPE, ""),
+            *members,
+        ]:
+            member = tarfile.TarInfo(name)
+            member.type, member.linkname = member_type, content[:50]
+            member.size = len(content) if member.isreg() else 0
+            archive.addfile(member, io.BytesIO(content.encode()))
+    return packed.getvalue()
+
+
+BAD_ARCHIVES = {
+    "empty": b"",
+    "not an archive": b"hello",
+    "cut in half": forged()[:150],
+    "last byte missing": forged()[:-1],
+    "wrong checksum": forged()[:-8] + bytes(4) + forged()[-4:],
+    "newer": forged(store_format=2),
+    "keys missing": forged(keys=2),
+    "foreign key": forged(key="rq:job:1"),
+    "wrong type": forged(key="loopline:due"),
+    "odd hash": forged(kind="hash"),
+    "dot dot": forged(("workspaces/w/../../escaped", tarfile.REGTYPE, "x")),
+    "outside": forged(("escaped", tarfile.REGTYPE, "x")),
+    "through a link": forged(
+        ("workspaces/w/up", tarfile.SYMTYPE, "../../.."), ("workspaces/w/up/escaped", tarfile.REGTYPE, "x")
+    ),
+    "over a link": forged(
+        ("workspaces/w/a", tarfile.SYMTYPE, "../../../escaped"), ("workspaces/w/a", tarfile.REGTYPE, "x")
+    ),
+    "linked workspace": forged(("workspaces/v", tarfile.SYMTYPE, "..")),
+    "hard link": forged(("workspaces/w/a", tarfile.LNKTYPE, "manifest.json")),
+}
+
+
+@pytest.mark.parametrize("name", BAD_ARCHIVES)
+async def test_a_bad_archive_is_refused_and_leaves_nothing(command, target, file, name):
+    file.write_bytes(BAD_ARCHIVES[name])
+    status, printed = await command("restore", file, **target)
+    assert (status, "Nothing was restored" in printed) == (1, True)
+    assert contents(target["redis_url"]) == {}
+    assert [path.name for path in target["home"].rglob("*")] == ["workspaces"]
+
+    file.write_bytes(forged())
+    assert (await command("restore", file, **target))[0] == 0
