@@ -64,6 +64,8 @@ class TelegramServer:
         self.presses = {}
         self.commands = []
         self.webhook = None
+        self.webhook_error = {}
+        """`last_error_date` and `last_error_message`, which stay after deliveries work again."""
         self.unconfirmed = deque()
         """The updates that the bot has not acknowledged."""
         self.calls = []
@@ -243,7 +245,8 @@ class TelegramServer:
 
     def _getwebhookinfo(self, given):
         url, pending = (self.webhook or {}).get("url", ""), len(self.unconfirmed)
-        return {"url": url, "has_custom_certificate": False, "pending_update_count": pending}
+        info = {"url": url, "has_custom_certificate": False, "pending_update_count": pending}
+        return info | self.webhook_error
 
     def _getme(self, given):
         return {**BOT, "can_join_groups": True, "can_read_all_group_messages": not self.privacy}

@@ -1,0 +1,55 @@
+"""Whether anyone may talk to the bot, and whether its approvers may."""
+
+from collections.abc import AsyncIterator, Iterator
+from functools import partial
+
+from redis.exceptions import ResponseError
+
+from loopline.doctor.channels import chat_channels
+from loopline.doctor.store import existing_store
+from loopline_core.approvals import covers
+from loopline_core.findings import Check, Finding, ok, warn
+from loopline_core.messages import Sender
+from loopline_core.settings import Settings
+from loopline_core.settings.fields import SettingsError
+from loopline_core.store import StoreUnavailable, probing
+
+MOST_NAMED = 5
+
+
+def checks(settings: Settings) -> Iterator[Check]:
+    if chat_channels(settings):
+        yield Check("access", partial(_examine, settings), seconds=90)
+
+
+async def _examine(settings: Settings) -> AsyncIterator[Finding]:
+    try:
+        async with existing_store(settings) as store:
+            roles = await probing.roles(store) if store else {}
+    except (SettingsError, StoreUnavailable, ResponseError):
+        yield warn("Not checked, since the store holds who was let in: fix the store.")
+        return
+    owners = [*settings.owners, *(person for person, role in roles.items() if role == "owner")]
+    allowed = [*settings.allowed_users, *(person for person, role in roles.items() if role == "allowed")]
+
+    def is_admitted(pattern: str) -> bool:
+        person = Sender(id=pattern)
+        return covers(owners, person) or (covers(allowed, person) and roles.get(pattern) != "revoked")
+
+    if not owners:
+        yield warn("There is no owner: set LOOPLINE_OWNERS, or send the bot the pairing code that it prints.")
+    admitted = [pattern for pattern in dict.fromkeys([*owners, *allowed]) if is_admitted(pattern)]
+    for channel in chat_channels(settings):
+        if people := [each for each in admitted if each == "*" or each.startswith(f"{channel}:")]:
+            more = f" and {len(people) - MOST_NAMED} more" if len(people) > MOST_NAMED else ""
+            yield ok(f"On {channel}, the bot answers {', '.join(people[:MOST_NAMED])}{more}.")
+        else:
+            yield warn(
+                f"Nobody on {channel} may talk to the bot: message it to learn your id, "
+                "and add that to LOOPLINE_OWNERS or LOOPLINE_ALLOWED_USERS."
+            )
+    for_tools = (person for rule in settings.tool_rules.values() for person in rule.approvers)
+    for approver in dict.fromkeys([*settings.approvers, *for_tools]):
+        named = approver.partition(":")[0] in chat_channels(settings) and not approver.endswith("*")
+        if named and not is_admitted(approver):
+            yield warn(f"The approver {approver} may not use the bot: an owner can send /allow {approver}")

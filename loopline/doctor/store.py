@@ -1,0 +1,109 @@
+"""The store: whether it answers, takes writes, and keeps them."""
+
+import os
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, suppress
+from functools import partial
+
+from redis.exceptions import ResponseError
+
+from loopline_core.findings import Check, Finding, fail, ok, warn
+from loopline_core.programs import OLDEST_REDIS, has_store_server
+from loopline_core.settings import Settings
+from loopline_core.settings.fields import SettingsError
+from loopline_core.store import Store, StoreUnavailable, probing
+from loopline_core.store.durability import durability_warnings
+from loopline_core.store.embedded import is_running, running_store, store_folder
+from worker.threads import in_own_thread
+
+NEARLY_FULL = 0.9
+REFUSALS = {
+    "maxmemory": "It is full, so no message can be stored: raise `maxmemory`, or free some memory.",
+    "read only": "It is a read-only replica: point REDIS_URL at the primary.",
+    "misconf": "It cannot write to its disk: free some space there, and see its log.",
+    "noreplicas": "It has too few replicas to take writes: start them, or lower `min-replicas-to-write`.",
+}
+
+
+def checks(settings: Settings) -> Iterator[Check]:
+    yield Check("store", partial(_examine, settings), seconds=90)
+
+
+@asynccontextmanager
+async def existing_store(settings: Settings) -> AsyncIterator[Store | None]:
+    """None where the embedded store would have to be created or installed. A stopped one runs meanwhile."""
+    can_be_read = (
+        settings.redis_url
+        or is_running(settings)
+        or (store_folder(settings).exists() and await in_own_thread(has_store_server))
+    )
+    if not can_be_read:
+        yield None
+        return
+    try:
+        store = Store(settings)
+    except SettingsError:
+        # The parser's own words can quote part of a password.
+        raise SettingsError(
+            "REDIS_URL is not usable: write redis://:PASSWORD@HOST:6379/0, with the password percent-encoded."
+        ) from None
+    async with running_store(settings):
+        try:
+            yield store
+        finally:
+            await store.close()
+
+
+async def _examine(settings: Settings) -> AsyncIterator[Finding]:
+    async with existing_store(settings) as store:
+        if store is None:
+            yield await in_own_thread(partial(_yet_to_start, settings))
+            return
+        try:
+            await probing.check_stored_format(store)
+        except (StoreUnavailable, ResponseError) as error:
+            fix = "see that Redis is running, and check the address and password in REDIS_URL"
+            if not settings.redis_url:
+                fix = f"see {store_folder(settings) / 'server.log'}"
+            yield fail(f"The store cannot be used ({str(error).rstrip('.')}): {fix}.")
+            return
+        facts: dict[str, str] = {}
+        with suppress(ResponseError):
+            facts = await probing.server_facts(store)
+        yield await _takes_writes(store, facts)
+        risks = await durability_warnings(store)
+        for risk in risks:
+            yield warn(risk)
+        if not risks:
+            yield ok("It syncs every write to disk and evicts nothing.")
+
+
+async def _takes_writes(store: Store, facts: dict[str, str]) -> Finding:
+    if facts.get("cluster_enabled") == "1":
+        return fail("It is a cluster, and Loopline needs one server: point REDIS_URL at one.")
+    try:
+        await probing.check_takes_writes(store)
+    except (StoreUnavailable, ResponseError) as error:
+        cause = str(error).lower().replace("readonly", "read only")
+        otherwise = f"It refuses scripts ({error}): use Redis {OLDEST_REDIS}.0 or later, and allow EVAL."
+        return fail(next((text for sign, text in REFUSALS.items() if sign in cause), otherwise))
+    used, room = int(facts.get("used_memory", 0)), int(facts.get("maxmemory", 0))
+    if room and used >= room * NEARLY_FULL:
+        return warn(f"It is {used / room:.0%} full: raise `maxmemory`, or lower LOOPLINE_RETENTION_DAYS.")
+    valkey, settings = facts.get("valkey_version"), store.settings
+    server = f"Valkey {valkey}" if valkey else f"Redis {facts.get('redis_version', '')}"
+    place = "at REDIS_URL" if settings.redis_url else f"in {store_folder(settings)}"
+    return ok(f"{server} {place} takes writes.")
+
+
+def _yet_to_start(settings: Settings) -> Finding:
+    folder = store_folder(settings)
+    nearest = next(each for each in (folder, *folder.parents) if each.exists())
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):
+        return fail(f"{folder} cannot be created: set LOOPLINE_HOME to a folder of your own.")
+    if not has_store_server():
+        return warn(
+            "No store server is installed, so the next start fetches Valkey from conda-forge. "
+            "With no network, put redis-server or valkey-server on PATH, or set REDIS_URL."
+        )
+    return ok(f"The embedded store will be created in {folder}.")

@@ -1,0 +1,36 @@
+"""Run as a script: loads the tools that its arguments name, and prints their effects and problems as JSON."""
+
+import json
+import os
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+from loopline_core.settings.fields import SettingsError
+from worker.operators_tools import load_tools
+from worker.tool import Tool
+
+
+def report_on(sources: Sequence[str]) -> NoReturn:
+    # What the operator's code prints may hold secrets, and would spoil the report.
+    report, nowhere = os.fdopen(os.dup(1), "w"), os.open(os.devnull, os.O_WRONLY)
+    os.dup2(nowhere, 1)
+    os.dup2(nowhere, 2)
+    found: dict[str, Tool] = {}
+    problems = []
+    for source in sources:
+        try:
+            clashes = [
+                tool.name for tool in load_tools(source) if found.setdefault(tool.name, tool) is not tool
+            ]
+            problems += [f"LOOPLINE_TOOLS: two tools are named {name}; rename one." for name in clashes]
+        except SettingsError as error:
+            problems.append(str(error))
+    with report:
+        json.dump([{name: tool.effect for name, tool in found.items()}, problems], report)
+    # Their threads would keep the process alive.
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    report_on(sys.argv[1:])

@@ -1,0 +1,29 @@
+"""What `loopline doctor` is made of. It lives here because each channel's folder has checks of its own."""
+
+from collections.abc import AsyncIterator, Callable
+from typing import Literal, NamedTuple
+
+
+class Finding(NamedTuple):
+    level: Literal["ok", "warn", "fail"]
+    text: str
+    """Unless it is ok, the cause and then the fix."""
+
+
+class Check(NamedTuple):
+    name: str
+    examine: Callable[[], AsyncIterator[Finding]]
+    """A `SettingsError` from it is a failure in those words. It must not block the event loop."""
+    seconds: float = 60
+
+
+def ok(text: str) -> Finding:
+    return Finding("ok", text)
+
+
+def warn(text: str) -> Finding:
+    return Finding("warn", text)
+
+
+def fail(text: str) -> Finding:
+    return Finding("fail", text)
