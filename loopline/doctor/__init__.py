@@ -40,7 +40,7 @@ async def examine(checks: Iterable[Check], redact: Redactor) -> AsyncIterator[tu
     """Each check's name with each of its findings, in the checks' order and fit to print."""
     running = [(check.name, asyncio.create_task(_findings_of(check))) for check in checks]
     for name, findings in running:
-        for finding in await findings:
+        for finding in dict.fromkeys(await findings):
             yield _printable(redact(name)), finding._replace(text=_printable(redact(finding.text)))
 
 

@@ -16,7 +16,8 @@ async def test_a_check_that_hangs_or_crashes_stops_no_other():
         yield
 
     async def quotes():
-        yield ok("a\x1b[2J\nlong-secret")
+        for _ in range(2):
+            yield ok("a\x1b[2J\nlong-secret")
 
     checks = [Check("one", hangs, 0.05), Check("two", crashes), Check("three", quotes)]
     assert_lines(
