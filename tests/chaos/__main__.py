@@ -1,0 +1,46 @@
+"""`make chaos`. The seed fixes the traffic and the order of the faults, but not how processes interleave."""
+
+import argparse
+import shutil
+import signal
+import sys
+import tempfile
+from pathlib import Path
+
+import uvloop
+
+from tests.chaos.breakages import BREAKAGES
+from tests.chaos.run import run_chaos
+
+
+def positive(text):
+    if (number := int(text)) < 1:
+        raise argparse.ArgumentTypeError("give 1 or more")
+    return number
+
+
+def main():
+    parser = argparse.ArgumentParser(
+        prog="python -m tests.chaos",
+        description="Break a running Loopline at random, and check its promises from the outside.",
+        formatter_class=argparse.ArgumentDefaultsHelpFormatter,
+    )
+    parser.add_argument("--seed", type=int, default=1, help="of the traffic and the faults")
+    parser.add_argument("--messages", type=positive, default=10_000, help="at least this many")
+    parser.add_argument("--faults", type=positive, default=200, help="this many")
+    parser.add_argument("--seconds", type=positive, default=360, help="to spread both over")
+    parser.add_argument("--break", dest="breaking", choices=BREAKAGES, help="take this safeguard out")
+    parser.add_argument("--keep", action="store_true", help="keep the logs of a run that passes too")
+    options = vars(parser.parse_args())
+    keep, folder = options.pop("keep"), Path(tempfile.mkdtemp(prefix="loopline-chaos-"))
+    print(f"Running for {options['seconds']} s or a little more, with logs in {folder}", flush=True)
+    # As on Ctrl-C, so that the processes of the run end with it.
+    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
+    report = uvloop.run(run_chaos(folder, **options))
+    print(report)
+    if not (keep or report.broken):
+        shutil.rmtree(folder)
+    return 1 if report.broken else 0
+
+
+sys.exit(main())

@@ -1,0 +1,50 @@
+"""Copies of Loopline with one safeguard taken out, to show that the checker notices."""
+
+import shutil
+from pathlib import Path
+from typing import NamedTuple
+
+ROOT = Path(__file__).parents[2]
+PACKAGES = ("loopline", "loopline_core", "bot", "worker")
+LUA = "loopline_core/store/lua"
+
+
+class Breakage(NamedTuple):
+    edits: list
+    """Each a file, a text that it holds once, and what replaces that."""
+    faults: list
+    """Those that the safeguard is there for."""
+    shows_as: str
+
+
+BREAKAGES = {
+    "fencing": Breakage(
+        [
+            (f"{LUA}/checkpoint.lua", "call('HGET', K.SESSION .. session, 'lease') == args.token", "true"),
+            (f"{LUA}/renew.lua", "{token, 'lost'}", "nil"),
+        ],
+        ["freeze worker"],
+        "doubled",
+    ),
+    "dedup": Breakage(
+        [(f"{LUA}/accept.lua", "seen_before(args.dedup_key, args.run)", "false")],
+        ["deliver twice"],
+        "doubled",
+    ),
+    "started": Breakage(
+        [("worker/checkpoints.py", "state.dump()", """state.dump().replace('"started"', '"queued"')""")],
+        ["kill worker"],
+        "repeated effects",
+    ),
+}
+
+
+def broken_copy(name, folder):
+    """Returns the folder, to put on PYTHONPATH."""
+    for package in PACKAGES:
+        shutil.copytree(ROOT / package, folder / package)
+    for file, old, new in BREAKAGES[name].edits:
+        source = (folder / file).read_text()
+        assert source.count(old) == 1, f"{file} has changed: say anew how to break {name}"
+        (folder / file).write_text(source.replace(old, new))
+    return folder

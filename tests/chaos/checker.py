@@ -1,0 +1,152 @@
+"""Judging a run from the outside: what people sent, pressed and saw, and the ledger that the tools wrote."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from bot.channel import RESEND_MARK
+from tests.chaos.model import AGAIN, PADDING, PIECE
+
+BROKEN = (
+    "lost",
+    "doubled",
+    "out of order",
+    "unanswered",
+    "incomplete replies",
+    "repeated effects",
+    "unapproved effects",
+    "misreported effects",
+    "unmarked repeats",
+)
+MARKED_REPEATS = "marked repeats"
+OVERTAKEN = "overtaken before Slack had an acknowledgement"
+
+
+class Said(NamedTuple):
+    name: str
+    sender: str
+    task: str
+    unacknowledged: frozenset = frozenset()
+    """The sender's earlier messages that Slack had yet to hand over. Telegram hands over in order."""
+
+
+class Seen(NamedTuple):
+    text: str
+    """As it first appeared."""
+    card: str = ""
+    """The id in its buttons."""
+
+
+class Pressed(NamedTuple):
+    job: str
+    sender: str
+    label: str
+    at: float
+
+
+class Effect(NamedTuple):
+    tool: str
+    job: str
+    at: float
+
+
+@dataclass
+class Story:
+    """One chat, as its people know it."""
+
+    said: list = field(default_factory=list)
+    seen: list = field(default_factory=list)
+    pressed: list = field(default_factory=list)
+    met_silence: list = field(default_factory=list)
+    """The messages that had no words in reply when their sender tired of waiting."""
+
+
+def names_in(seen):
+    """What the answers name, in order. A copy of an answer adds nothing."""
+    pieces = {piece[:2]: piece[3] for message in seen for piece in PIECE.findall(message.text)}
+    return [name for names in pieces.values() for name in names.split()]
+
+
+def is_failure(message):
+    """Whether these are Loopline's own words on why a run stopped."""
+    return not (message.card or PIECE.search(message.text) or PADDING in message.text)
+
+
+def outstanding(said, seen):
+    """The messages that no answer has named, or whose call's outcome none has."""
+    names = names_in(seen)
+    reported = {name.partition("=")[0] for name in names if "=" in name}
+    return [
+        each for each in said if each.name not in names or (each.task != "chat" and each.name not in reported)
+    ]
+
+
+def check(stories, ledger):
+    """The cases found of each kind. Those under `BROKEN` break a promise."""
+    found = {kind: [] for kind in (*BROKEN, MARKED_REPEATS, OVERTAKEN)}
+    for story in stories:
+        for kind, case in (*_check_messages(story), *_check_replies(story)):
+            found[kind].append(case)
+    for kind, case in _check_effects(stories, ledger):
+        found[kind].append(case)
+    return found
+
+
+def _check_messages(story):
+    names = names_in(story.seen)
+    yield from (("lost", each.name) for each in outstanding(story.said, story.seen))
+    yield from (("unanswered", name) for name in story.met_silence)
+    yield from (("doubled", name) for name, times in Counter(names).items() if times > 1)
+    named = [each for each in story.said if each.name in names]
+    for position, message in enumerate(named):
+        ahead = [
+            later
+            for later in named[position + 1 :]
+            if later.sender == message.sender and names.index(later.name) < names.index(message.name)
+        ]
+        if ahead:
+            excused = all(message.name in later.unacknowledged for later in ahead)
+            yield OVERTAKEN if excused else "out of order", message.name
+
+
+def _check_replies(story):
+    marks, pieces = defaultdict(list), {}
+    for message in story.seen:
+        held = PIECE.findall(message.text)
+        pieces |= {(answer, int(number)): int(total) for answer, number, total, _ in held}
+        if identity := message.card or (held and "{} piece {}".format(*held[0])):
+            marks[identity].append(RESEND_MARK in message.text)
+    for identity, copies in marks.items():
+        unmarked = max(copies.count(False) - 1, 0)
+        yield from [("unmarked repeats", identity)] * unmarked
+        yield from [(MARKED_REPEATS, identity)] * (len(copies) - 1 - unmarked)
+    for answer, total in {answer: total for (answer, _), total in pieces.items()}.items():
+        if any((answer, number) not in pieces for number in range(1, total + 1)):
+            yield "incomplete replies", answer
+    places = {piece: place for place, piece in enumerate(pieces)}
+    for (answer, number), place in places.items():
+        if places.get((answer, number - 1), place - 1) != place - 1:
+            yield "out of order", f"{answer} piece {number}"
+
+
+def _check_effects(stories, ledger):
+    requests = {each.name: each for story in stories for each in story.said}
+    presses, times = defaultdict(list), Counter(effect.job for effect in ledger)
+    for press in (press for story in stories for press in story.pressed):
+        presses[press.job].append(press)
+    yield from (("repeated effects", job) for job, count in times.items() if count > 1)
+    for effect in ledger:
+        request = requests.get(effect.job.removesuffix(AGAIN))
+        asked_for = request is not None and request.task == effect.tool
+        needs_approval = effect.tool == "restart" or effect.job.endswith(AGAIN) or effect.job in presses
+        approved = asked_for and any(
+            (press.sender, press.label) == (request.sender, "Approve") and press.at <= effect.at
+            for press in presses.get(effect.job, ())
+        )
+        if not asked_for or (needs_approval and not approved):
+            yield "unapproved effects", effect.job
+    for name in (name for story in stories for name in names_in(story.seen)):
+        job, _, outcome = name.partition("=")
+        is_effect = outcome and requests[job.removesuffix(AGAIN)].task != "look"
+        if is_effect and outcome == ("undone" if job in times else "done"):
+            yield "misreported effects", name

@@ -1,0 +1,108 @@
+"""Two bots, three workers and a durable Redis, each started again when it dies."""
+
+import asyncio
+import signal
+import time
+from contextlib import asynccontextmanager, contextmanager
+from itertools import count
+
+from tests.support.waiting import until
+
+ROLES = {"bot": 2, "worker": 3}
+START_SECONDS = 240
+
+
+class Member:
+    """One place in the cluster, and the process that now fills it."""
+
+    def __init__(self, role):
+        self.role = role
+        self.process = self.key = None
+        self.ready = self.taken = False
+        self.signalled = None
+
+    def kill(self):
+        self.ready, self.signalled = False, signal.SIGKILL
+        self.process.kill()
+
+    def terminate(self):
+        self.ready, self.signalled = False, signal.SIGTERM
+        self.process.signal(signal.SIGTERM)
+
+    async def comes_back(self):
+        await until(lambda: self.ready, START_SECONDS, lambda: self.process.output)
+
+
+class Cluster:
+    def __init__(self, redis, processes):
+        self.redis = redis
+        self.members = [Member(role) for role, number in ROLES.items() for _ in range(number)]
+        self.crashes = []
+        """The log of each process that ended unasked, or badly when asked."""
+        self.store_lock = asyncio.Lock()
+        self._outages = []
+        self._processes = processes
+        self._keys = (f"model-key-{number}" for number in count())
+
+    @asynccontextmanager
+    async def running(self):
+        async with asyncio.TaskGroup() as group:
+            keepers = [group.create_task(self._keep(member)) for member in self.members]
+            await self.all_ready()
+            yield self
+            for keeper in keepers:
+                keeper.cancel()
+
+    async def all_ready(self):
+        for member in self.members:
+            await member.comes_back()
+
+    async def _keep(self, member):
+        while True:
+            # The key tells the model which worker asks.
+            member.key, member.signalled = next(self._keys), None
+            process = self._processes.start("loopline", member.role, OPENAI_API_KEY=member.key)
+            member.process = process
+            while process.popen.poll() is None:
+                if not (member.ready or member.signalled):
+                    member.ready = f"{member.role}_ready" in process.output
+                await asyncio.sleep(0.1)
+            # A process that finds the store away as it starts says so and exits.
+            status = process.popen.returncode
+            if member.ready or (member.signalled == signal.SIGTERM and status != 0):
+                self.crashes.append(f"{process.log.name} ended with {status}")
+            member.ready = False
+
+    @asynccontextmanager
+    async def victim(self, role, choose):
+        """One member of that role, while another goes on working."""
+
+        def candidates():
+            free = [each for each in self.members if each.role == role and each.ready and not each.taken]
+            return free if len(free) > 1 else None
+
+        member = choose(await until(candidates, START_SECONDS))
+        member.taken = True
+        try:
+            yield member
+            await member.comes_back()
+        finally:
+            member.taken = False
+
+    @property
+    def poller(self):
+        def began_polling(bot):
+            return max((line["timestamp"] for line in bot.process.logged("telegram_polling")), default="")
+
+        bots = [each for each in self.members if each.role == "bot" and began_polling(each)]
+        return max(bots, key=began_polling, default=None)
+
+    @contextmanager
+    def outage(self):
+        """Mark a time in which nobody can take anything over."""
+        began = time.monotonic()
+        yield
+        self._outages.append((began, time.monotonic()))
+
+    def had_outage(self, start, end):
+        return any(began < end and start < ended for began, ended in self._outages)

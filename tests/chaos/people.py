@@ -1,0 +1,135 @@
+"""The traffic: people who write without waiting for answers, press buttons, and notice silence."""
+
+import asyncio
+import time
+from collections import deque
+from itertools import count
+from random import Random
+
+from tests.chaos.checker import Pressed, Said, Story, is_failure, outstanding
+from tests.chaos.model import AGAIN, JOB, PIECE
+from tests.chaos.rooms import SlackRoom, TelegramRoom
+
+TASKS = {"chat": 12, "look": 2, "book": 3, "restart": 3}
+MESSAGES_IN_A_CHAT = 12
+PAUSES = (0.05, 0.3, 1, 2.5)
+GLANCE_SECONDS = 0.2
+PRESS_AGAIN_SECONDS = 5
+PATIENCE_SECONDS = 90
+MOST_NUDGES = 5
+MOST_CHATS_AT_ONCE = 120
+
+
+class Crowd:
+    def __init__(self, seed, telegram, slack):
+        self.chats = []
+        self.names = (f"m{number}" for number in count(1))
+        self.recent = deque(maxlen=20)
+        """The latest messages, each with its room."""
+        self._seed = seed
+        self._platforms = [(TelegramRoom, telegram), (SlackRoom, slack)]
+
+    async def talk(self, messages, seconds, faults_over):
+        """Spread the messages over that time, and go on at that rate while there are faults."""
+        places = asyncio.Semaphore(MOST_CHATS_AT_ONCE)
+        async with asyncio.TaskGroup() as group:
+            for number in count():
+                if number * MESSAGES_IN_A_CHAT >= messages and faults_over():
+                    break
+                await places.acquire()
+                room_type, server = self._platforms[number % 2]
+                room = room_type(server, number, shared=number % 8 >= 6)
+                self.chats.append(chat := Chat(self, room, Random(f"chat {self._seed} {number}")))
+                group.create_task(chat.play()).add_done_callback(lambda _: places.release())
+                await asyncio.sleep(seconds * MESSAGES_IN_A_CHAT / messages)
+
+
+class Chat:
+    def __init__(self, crowd, room, random):
+        self.room, self.story = room, Story()
+        self._crowd, self._random = crowd, random
+        self._sent = {}
+        self._shown_before = {}
+        self._cards = set()
+
+    def read(self):
+        self.story.seen = [self.room.read(message) for message in self.room.shown]
+        return self.story
+
+    async def play(self):
+        async with asyncio.TaskGroup() as self._group:
+            watching = self._group.create_task(self._watch_for_cards())
+            for task in self._random.choices(list(TASKS), list(TASKS.values()), k=MESSAGES_IN_A_CHAT):
+                self._say(task)
+                await asyncio.sleep(self._random.choice(PAUSES))
+            await self._wait_for_words()
+            # A failure told in words is an answer. What it left open must still be in the conversation.
+            for _ in range(MOST_NUDGES):
+                if self.story.met_silence or not outstanding(self.story.said, self.story.seen):
+                    break
+                self._say("chat")
+                await self._wait_for_words()
+            watching.cancel()
+
+    def _say(self, task):
+        name, person = next(self._crowd.names), self._random.choice(self.room.people)
+        on_their_way = frozenset(n for n, each in self._sent.items() if not self.room.is_handed_over(each))
+        self.story.said.append(Said(name, person, task, on_their_way))
+        self._shown_before[name] = len(self.room.shown)
+        self._sent[name] = self.room.say(person, f"{name} {task}")
+        self._crowd.recent.append((self.room, self._sent[name]))
+
+    async def _wait_for_words(self):
+        shown, give_up = -1, 0
+        while (waiting := self._waiting()) or self._is_busy():
+            if len(self.story.seen) != shown:
+                shown, give_up = len(self.story.seen), time.monotonic() + PATIENCE_SECONDS
+            if time.monotonic() > give_up:
+                self.story.met_silence += waiting
+                return
+            await asyncio.sleep(GLANCE_SECONDS)
+
+    def _waiting(self):
+        """The messages that have had neither their answer nor, since they were sent, a failure."""
+        seen = self.read().seen
+        latest_failure = max((at for at, each in enumerate(seen) if is_failure(each)), default=-1)
+        still_open = outstanding(self.story.said, seen)
+        return [each.name for each in still_open if latest_failure < self._shown_before[each.name]]
+
+    def _is_busy(self):
+        """Whether a message is on its way, a card undecided, or a reply half sent."""
+        pieces = [piece for each in self.story.seen for piece in PIECE.findall(each.text)]
+        cards = {self.room.read(each).card: each for each in self.room.shown}
+        return (
+            not all(map(self.room.is_handed_over, self._sent.values()))
+            or any(card.buttons for card in cards.values())
+            or bool(pieces and pieces[-1][1] != pieces[-1][2])
+        )
+
+    async def _watch_for_cards(self):
+        while True:
+            for message in self.room.shown:
+                if message.buttons and (card := self.room.read(message).card) not in self._cards:
+                    self._cards.add(card)
+                    self._group.create_task(self._decide(message))
+            await asyncio.sleep(GLANCE_SECONDS)
+
+    async def _decide(self, card):
+        random, job = self._random, JOB.search(card.text)[1]
+        requester = next(each.sender for each in self.story.said if each.name == job.removesuffix(AGAIN))
+        label = random.choice(("Approve", "Approve", "Deny"))
+        for bystander in (person for person in self.room.people if person != requester):
+            self._press(card, job, "Approve", bystander)
+        await asyncio.sleep(random.choice(PAUSES))
+        # Neither platform promises to bring a press again, so people press until one is answered.
+        give_up, answers = time.monotonic() + PATIENCE_SECONDS, []
+        while card.buttons and time.monotonic() < give_up:
+            answers += [self._press(card, job, label, requester) for _ in range(random.choice((1, 1, 2)))]
+            for _ in range(int(PRESS_AGAIN_SECONDS / GLANCE_SECONDS)):
+                await asyncio.sleep(GLANCE_SECONDS)
+                if any(answered() for answered in answers):
+                    return
+
+    def _press(self, card, job, label, person):
+        self.story.pressed.append(Pressed(job, person, label, time.time()))
+        return self.room.press(card, label, person) if card.buttons else lambda: True

@@ -1,0 +1,61 @@
+"""What a chaos run found, in words."""
+
+from collections import Counter
+from dataclasses import dataclass
+from statistics import median
+
+from tests.chaos.checker import MARKED_REPEATS, OVERTAKEN, is_failure, names_in
+
+EXAMPLES = 5
+
+
+@dataclass
+class Report:
+    seed: int
+    seconds: float
+    stories: list
+    effects: int
+    faults: Counter
+    found: dict
+    previews: int
+    takeovers: dict
+    """By what was taken over: each one's seconds, and whether the store was away meanwhile."""
+
+    @property
+    def messages(self):
+        return sum(len(story.said) for story in self.stories)
+
+    @property
+    def broken(self):
+        allowed = (MARKED_REPEATS, OVERTAKEN)
+        return {kind: cases for kind, cases in self.found.items() if cases and kind not in allowed}
+
+    def __str__(self):
+        seen = [message for story in self.stories for message in story.seen]
+        presses = sum(len(story.pressed) for story in self.stories)
+        unknown = sum(name.endswith("=unknown") for story in self.stories for name in names_in(story.seen))
+        counts = {kind: len(cases) for kind, cases in self.found.items()}
+        allowed = {kind: counts.pop(kind) for kind in (MARKED_REPEATS, OVERTAKEN)} | {
+            "calls reported as outcome unknown": unknown,
+            "failures told in words": sum(map(is_failure, seen)),
+            "previews left in the chat": self.previews,
+        }
+        lines = [
+            f"Seed {self.seed}, {self.seconds:.0f} s: {self.messages:,} messages in {len(self.stories):,} "
+            f"chats, {presses:,} presses, {self.effects:,} effects, {self.faults.total()} faults",
+            ", ".join(f"{kind} {times}" for kind, times in sorted(self.faults.items())),
+            "\nMust be 0",
+            *(f"{count:7}  {kind}{self._examples(kind)}" for kind, count in counts.items()),
+            "\nAllowed",
+            *(f"{count:7}  {kind}" for kind, count in allowed.items()),
+            "\nTakeover (goal: 10 s at most while the store is up)",
+        ]
+        for name, takeovers in self.takeovers.items():
+            for label, away in (("store up", False), ("across an outage", True)):
+                if times := [seconds for seconds, outage in takeovers if outage == away]:
+                    figures = f"median {median(times):.1f} s, longest {max(times):.1f} s"
+                    lines.append(f"{len(times):7}  {name}, {label}: {figures}")
+        return "\n".join(lines)
+
+    def _examples(self, kind):
+        return f": {', '.join(self.found[kind][:EXAMPLES])}" if self.found[kind] else ""

@@ -1,0 +1,32 @@
+import pytest
+
+from tests.chaos.breakages import BREAKAGES, broken_copy
+from tests.chaos.run import run_chaos
+
+
+@pytest.mark.timeout(600)
+async def test_the_promises_hold_through_every_kind_of_fault(tmp_path):
+    report = await run_chaos(tmp_path, seed=1, messages=400, faults=25, seconds=25)
+
+    assert not report.broken, f"{report}\nLogs: {tmp_path}"
+    assert report.messages >= 400 and report.faults.total() == 25 and len(report.faults) == 24
+    assert report.effects and any(story.pressed for story in report.stories)
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(600)
+@pytest.mark.parametrize("safeguard", BREAKAGES)
+async def test_the_checker_notices_a_missing_safeguard(tmp_path, safeguard):
+    report = await run_chaos(tmp_path, seed=1, messages=700, faults=8, seconds=30, breaking=safeguard)
+
+    print(report)
+    assert BREAKAGES[safeguard].shows_as in report.broken
+
+
+@pytest.mark.parametrize("safeguard", BREAKAGES)
+def test_each_breakage_still_applies_to_the_source(tmp_path, safeguard):
+    copy = broken_copy(safeguard, tmp_path)
+
+    assert all(
+        old not in (copy / file).read_text() or old in new for file, old, new in BREAKAGES[safeguard].edits
+    )
