@@ -40,7 +40,6 @@ MOST_FAILED_RESENDS = 4
 
 class TelegramChannel(Channel[Part]):
     name = NAME
-    most_unknown_outcomes = 2
 
     def __init__(self, store: Store, token: str) -> None:
         settings = store.settings
@@ -112,12 +111,12 @@ class TelegramChannel(Channel[Part]):
         except ProbablyNotSent as error:
             if not send.resend or failures >= MOST_FAILED_RESENDS:
                 raise
-            # The one resend is not spent on a server error, and the next attempt is marked as well.
+            # The few resends are not spent on a server error, and the next attempt is marked as well.
             self._failed_resends[send.key] = failures + 1
             raise TryLater(str(error)) from None
 
     async def find(self, send: Send) -> None:
-        """A bot cannot read a chat's history. But there is one resend, and an outage must not use it up."""
+        """A bot cannot read a chat's history. But resends are few, and an outage must not use them up."""
         try:
             await self._api.call("getMe")
         except TelegramError as error:

@@ -101,7 +101,8 @@ async def test_an_outage_does_not_use_up_the_resends(connect, telegram, monkeypa
 
 
 @pytest.mark.parametrize(
-    ("fault", "times", "copies", "given_up"), [("drop", 9, 2, 1), (500, 3, 1, 0), (500, 9, 0, 1)]
+    ("fault", "times", "copies", "given_up"),
+    [("drop", 9, 5, 1), ("reset", 2, 1, 0), (500, 9, 1, 0), (500, 30, 0, 1)],
 )
 async def test_resends_are_bounded(connect, telegram, monkeypatch, fault, times, copies, given_up):
     monkeypatch.setattr("bot.delivery.PAUSES", (0.01,))
