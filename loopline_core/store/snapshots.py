@@ -23,13 +23,13 @@ from loopline_core.store.knowledge import STAGED
 from loopline_core.store.pipe import REPLY_SECONDS, StoreUnavailable
 
 RESTORING = f"{NAMESPACE}restoring:"
-# These describe running processes, not data.
-PASSING_KEYS = (Key.FORMAT, Key.SWEEP, Key.JOB_COUNTER, overview.BOTS, overview.CHANNELS)
+# These describe running processes, not data. A pairing code that was spent since must not come back.
+PASSING_KEYS = (Key.FORMAT, Key.PAIRING, Key.SWEEP, Key.JOB_COUNTER, overview.BOTS, overview.CHANNELS)
 PASSING_PREFIXES = (Key.BELL, Key.LOCK, Key.RATE, STAGED, RESTORING)
 
-KEYS_AT_ONCE = 64
+KEYS_AT_ONCE = 256
 ITEMS_AT_ONCE = 100
-BYTES_AT_ONCE = 500_000
+BYTES_AT_ONCE = 250_000
 PASSES_BEFORE_PAUSING = 20
 MOST_PASSES = 30
 PAUSE_MS = 1000

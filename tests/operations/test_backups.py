@@ -231,6 +231,20 @@ async def test_a_backup_of_a_busy_store_is_of_one_moment(store, make_settings, t
     assert (sum(balances), any(balances), len(moves) > 5) == (0, True, True)
 
 
+async def test_where_tracking_is_forbidden_a_backup_needs_the_system_stopped(
+    start, command, redis_server, file
+):
+    system = await start(worker=False)
+    redis_server.client.execute_command("ACL", "SETUSER", "default", "-client|tracking")
+    try:
+        status, printed = await command("backup", file)
+        assert (status, "stop the bots" in printed, file.exists()) == (1, True, False)
+        await system.bot.stop()
+        assert (await command("backup", file))[0] == 0
+    finally:
+        redis_server.client.execute_command("ACL", "SETUSER", "default", "+@all")
+
+
 async def test_workspaces_move_and_no_link_is_followed(command, make_settings, target, file, tmp_path):
     (tmp_path / "secret").write_text("outside")
     here, there = (workspace_of(make_settings(**each), OWNER) for each in ({}, target))
