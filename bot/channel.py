@@ -36,6 +36,10 @@ class Refused(Exception):
     """The platform will never take this entry. It is set aside, where `loopline status` shows it."""
 
 
+class ChatClosed(Refused):
+    """Nothing can be sent to this chat, as when it has blocked the bot."""
+
+
 class OutcomeUnknown(Exception):
     """The request left and no clear answer came back. Any unexpected exception counts as this too."""
 

@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Any, Generic
 
 import structlog
 
-from bot.channel import Channel, Part, Refused, Send, TryLater
+from bot.channel import Channel, ChatClosed, Part, Refused, Send, TryLater
 from loopline_core.approvals import Approval
 from loopline_core.logs import Redactor
 from loopline_core.store import Store, StoreUnavailable, Write, approvals, outbox, patiently
+from loopline_core.store.blobs import release_blob
 from loopline_core.store.leases import Leases
 from loopline_core.store.outbox import Delivery
 from loopline_core.tasks import Tasks
@@ -89,7 +90,7 @@ class Courier(Generic[Part]):
                         setbacks += 1
                         await self._pause(asyncio.sleep(seconds))
                     except Refused as refusal:
-                        await delivery.finish_entry(self._set_aside(delivery, str(refusal)))
+                        await delivery.finish_entry(self._give_up(delivery, refusal))
                         setbacks = 0
             except _ShuttingDown:
                 await delivery.release()
@@ -120,7 +121,11 @@ class Courier(Generic[Part]):
         message_ref = await self._find(send) if unknown else None
         writes: list[Write] = []
         if message_ref is None and unknown >= self._channel.most_unknown_outcomes:
-            writes += self._set_aside(delivery, f"part {index + 1} had an unknown outcome {unknown} times")
+            cause = f"part {index + 1} had an unknown outcome {unknown} times"
+            if entry.kind == "card":
+                # Buttons must not follow arguments that may never have arrived.
+                raise Refused(cause)
+            writes += self._set_aside(delivery, cause)
         elif message_ref is None:
             await self._pause(self._channel.pace(entry.route))
             if index == 0:
@@ -141,6 +146,8 @@ class Courier(Generic[Part]):
             return await delivery.progress(sent=index + 1, unknown=0, writes=writes)
         if entry.kind == "card" and entry.approval_id and message_ref:
             writes += approvals.set_message_ref(entry.approval_id, message_ref)
+        if entry.file and entry.file.blob_id and message_ref:
+            writes.append(release_blob(entry.file.blob_id))
         await delivery.finish_entry(writes)
 
     async def _find(self, send: Send) -> str | None:
@@ -179,6 +186,17 @@ class Courier(Generic[Part]):
             raise TryLater(str(error)) from error
         finally:
             self._pausing.discard(pause)
+
+    def _give_up(self, delivery: Delivery, refusal: Refused) -> list[Write]:
+        """Set an entry aside, and leave neither a run nor a person waiting for it."""
+        entry, writes = delivery.entry, self._set_aside(delivery, str(refusal))
+        if entry.kind == "card" and entry.approval_id:
+            writes.append(approvals.close_as_undeliverable(entry.approval_id))
+        elif entry.kind != "notice" and not isinstance(refusal, ChatClosed):
+            writes += outbox.notice(
+                entry.route, f"I could not deliver a {entry.kind} here. /status says why."
+            )
+        return writes
 
     def _set_aside(self, delivery: Delivery, cause: str) -> list[Write]:
         log.warning("undelivered", entry=delivery.entry.id, session_id=delivery.lease.member, cause=cause)

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 from bot import commands
 from bot.channel import Channel
 from bot.commands import Answer, Invocation
+from bot.rates import TOO_FAST, rate_of
 from bot.strangers import pair, tell_stranger
 from loopline_core.access import admit
 from loopline_core.approvals import Approval, Press
@@ -23,7 +24,6 @@ if TYPE_CHECKING:
 
 EMPTY_HINT = "Send me a question or a task in words. /help lists the commands."
 INBOX_FULL = "I have {limit} messages waiting in this chat, so I did not take that one. Wait, or use /stop."
-TOO_FAST = "That is more than {limit} messages in a minute. I am ignoring the rest: resend them in a minute."
 TOO_LONG = "That message has {size:,} characters, and I take up to {limit:,}. Send it as a file instead."
 
 
@@ -96,7 +96,7 @@ class Intake:
             "too_fast": TOO_FAST.format(limit=self.settings.max_messages_per_minute),
         }
         when_full = outbox.notice(message.route, refusals["inbox_full"])
-        rate = self._rate(message)
+        rate = rate_of(self.settings, message)
         verdict, run_id = await inbox.accept(
             self.store, message, rate=rate, when_full=when_full, writes=writes
         )
@@ -109,14 +109,8 @@ class Intake:
     ) -> Receipt:
         if not answer.stored:
             writes = [*answer.writes, *outbox.notice(message.route, answer.text)]
-            await inbox.answer(self.store, message.dedup_key, writes, rate=self._rate(message))
+            if not await inbox.answer(
+                self.store, message.dedup_key, writes, rate=rate_of(self.settings, message)
+            ):
+                return Receipt("too_fast", text=TOO_FAST.format(limit=self.settings.max_messages_per_minute))
         return Receipt(verdict, text=answer.text)
-
-    def _rate(self, message: RuntimeMessage) -> inbox.Rate | None:
-        limit = self.settings.max_messages_per_minute
-        # `http:api` is a program of the operator's own, which holds the token and names no user.
-        if message.sender.owner or message.sender.id == "http:api" or not limit:
-            return None
-        return inbox.Rate(
-            message.sender.id, limit, outbox.notice(message.route, TOO_FAST.format(limit=limit))
-        )

@@ -7,7 +7,9 @@ from loopline_core.messages import Route, Sender
 from loopline_core.records import Record, Text
 
 Choice = Literal["approve", "deny", "always"]
-Status = Literal["waiting", "approved", "always", "denied", "expired", "withdrawn", "unreachable"]
+Status = Literal[
+    "waiting", "approved", "always", "denied", "expired", "withdrawn", "unreachable", "undeliverable"
+]
 
 
 def covers(patterns: Iterable[str], person: Sender) -> bool:
@@ -65,6 +67,7 @@ class Approval(Record):
             "denied": f"Denied by {who}.",
             "expired": "Expired with no decision. Nothing ran.",
             "withdrawn": "Withdrawn by /stop or /reset. Nothing ran.",
+            "undeliverable": "The approval card could not be delivered whole. Nothing ran.",
             "unreachable": "Nobody who may approve this can see this chat. Nothing ran. "
             "Ask again where an approver is present.",
         }[self.status]

@@ -1,6 +1,8 @@
 """Structured logs, and the filter that keeps secrets out of them and out of everything else we write."""
 
+import json
 import logging
+import re
 import sys
 from collections.abc import Iterator, Mapping
 from urllib.parse import unquote, urlsplit
@@ -19,6 +21,8 @@ class Redactor:
 
     def __init__(self, settings: Settings) -> None:
         found = {secret for secret in _secrets_in(settings) if len(secret) >= SHORTEST_SECRET}
+        # Logs, cards and results are JSON by the time that they are filtered.
+        found |= {json.dumps(each, ensure_ascii=narrow)[1:-1] for each in found for narrow in (True, False)}
         self._secrets = sorted(found, key=len, reverse=True)
 
     def __call__(self, text: str) -> str:
@@ -36,8 +40,9 @@ def _secrets_in(value: object) -> Iterator[str]:
     if isinstance(value, SecretStr):
         secret = value.get_secret_value()
         if secret.startswith(("redis://", "rediss://", "unix://")):
-            password = urlsplit(secret).password or ""
-            yield from (password, unquote(password))
+            url = urlsplit(secret)
+            for password in (url.password or "", *re.findall(r"(?:^|&)password=([^&]*)", url.query)):
+                yield from (password, unquote(password))
         else:
             # A Telegram token is quoted in file URLs, and a header's value starts with its scheme.
             yield from (secret, secret.replace(":", "%3A"), secret.removeprefix("Bearer "))

@@ -46,7 +46,7 @@ class Checkpoint:
                 *(runs.append_entry(run.conversation_id, entry) for entry in entries),
                 *cards,
                 *timeline.steps(run, finished, started),
-                *(runs.open_child(child) for child in children),
+                *(runs.open_run(child) for child in children),
                 *(self._ending(self._reply) if self._reply else ()),
             ],
             then=self.then,

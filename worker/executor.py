@@ -7,9 +7,11 @@ from collections.abc import Awaitable
 import structlog
 
 from loopline_core.records import well_formed
+from loopline_core.store import patiently
+from worker.approvals import pointing_to_earlier_card
 from worker.children import child_messages
 from worker.machine import wording
-from worker.machine.state import Call, Result
+from worker.machine.state import Call, Result, digest
 from worker.machine.vocabulary import Delegated, Escalated, Returned
 from worker.run import Run
 from worker.tool import Delegation, NeedsApproval, OutcomeUnknown, RunContext, ToolError, as_text
@@ -29,12 +31,9 @@ async def execute(run: Run, call: Call) -> Returned | Escalated | Delegated:
             return Delegated(call.id, child_messages(run, value))
         result = Result(status="ok", text=as_text(value))
     except NeedsApproval as need:
-        if not call.approved and not run.is_child:
+        if (instead := await _instead_of_a_card(run, call)) is None:
             return Escalated(call.id, well_formed(str(need)) or "The tool asks for approval.")
-        cause = "a child run cannot ask for it" if run.is_child else "it asked again after being approved"
-        result = Result(
-            status="failed", text=f"Not run: the tool needs approval, but {cause}.", retriable=True
-        )
+        result = instead
     except (Exception, SystemExit) as error:
         too_slow = OutcomeUnknown(f"It passed its time limit of {seconds:g} s.")
         result = failure(call, too_slow if limit.expired() else error)
@@ -44,6 +43,9 @@ async def execute(run: Run, call: Call) -> Returned | Escalated | Delegated:
 def _invoke(run: Run, call: Call) -> Awaitable[object]:
     # Checked again, because the operator's policy may have changed while the call waited.
     tool, arguments = resolve(run, call.request)
+    policy = run.runtime.toolbox.policy(tool.name)
+    if policy.action == "ask" and not call.approved:
+        raise NeedsApproval(policy.reason)
     context = RunContext(
         run=run,
         sender=run.sender,
@@ -55,6 +57,13 @@ def _invoke(run: Run, call: Call) -> Awaitable[object]:
         approved=call.approved,
     )
     return tool.invoke(arguments, context)
+
+
+async def _instead_of_a_card(run: Run, call: Call) -> Result | None:
+    if call.approved or run.is_child:
+        cause = "a child run cannot ask for it" if run.is_child else "it asked again after being approved"
+        return Unfit(f"Not run: the tool needs approval, but {cause}.").result
+    return (await patiently(lambda: pointing_to_earlier_card(run, call))).result
 
 
 def failure(call: Call, error: BaseException) -> Result:
@@ -78,7 +87,8 @@ async def fit(run: Run, call: Call, result: Result) -> Result:
     text, limit = run.runtime.redact(result.text), run.runtime.settings.max_result_chars
     if len(text) <= limit:
         return result.but(text=text)
-    name = f"result-{call.id}.txt"
+    # Named for its content, so that the stall guard sees a repeated result as one.
+    name = f"result-{digest(text)}.txt"
     try:
         await asyncio.to_thread(_save, run, name, text)
         notice = f"\n[Cut from {len(text):,} characters. The whole is in the workspace as {name}]\n"

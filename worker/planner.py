@@ -53,10 +53,11 @@ async def plan(run: Run) -> Planned | Stop:
     try:
         reply = await _reply(run)
     except Halt as halt:
-        return Stop(outcome=halt.outcome, text=str(halt))
+        return Stop(outcome=halt.outcome, text=run.runtime.redact(str(halt)))
     except ModelError as error:
-        run.emit("error", message=run.runtime.redact(str(error)))
-        return Stop(outcome="failed", text=str(error))
+        cause = run.runtime.redact(str(error))
+        run.emit("error", message=cause)
+        return Stop(outcome="failed", text=cause)
     if not reply.entry.calls and not reply.entry.text.strip():
         cause = "used up its output limit before answering" if reply.truncated else "sent an empty answer"
         return Stop(outcome="failed", text=f'The model {cause}. Say "continue" to try again.')

@@ -61,7 +61,7 @@ class NeedsApproval(Exception):
 
 
 class OutcomeUnknown(Exception):
-    """The tool was cut off after it may have acted, as when its server died during the call."""
+    """Raise it when the call may or may not have taken effect, as when a request timed out."""
 
 
 class Child(Record):
@@ -184,4 +184,8 @@ def as_text(value: object) -> str:
         return value
     if value is None:
         return "Done."
-    return json.dumps(to_jsonable_python(value, fallback=str, bytes_mode="base64"), ensure_ascii=False)
+    try:
+        return json.dumps(to_jsonable_python(value, fallback=str, bytes_mode="base64"), ensure_ascii=False)
+    except (ValueError, TypeError, RecursionError):
+        # The tool has done its work, and a failure here would invite the model to repeat that.
+        return repr(value)

@@ -1,4 +1,5 @@
 from bot.commands import Answer, Invocation, command
+from bot.rates import rate_of
 from loopline_core.outgoing import Outgoing
 from loopline_core.store import inbox, memory, outbox
 from loopline_core.store.inbox import CancelResult
@@ -38,5 +39,6 @@ async def _cancel(invocation: Invocation, texts: dict[CancelResult, str], *, res
     if reset:
         for done in ("stopped", "idle"):
             answers[done].append(memory.learn_in(invocation.message.user_scope_id, 0))
-    result = await inbox.cancel(invocation.store, invocation.message, answers, reset=reset)
+    rate = rate_of(invocation.store.settings, invocation.message)
+    result = await inbox.cancel(invocation.store, invocation.message, answers, reset=reset, rate=rate)
     return Answer(texts.get(result, ""), stored=True)

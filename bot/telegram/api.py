@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import telegram
 from telegram.error import BadRequest, ChatMigrated, Forbidden, InvalidToken, TelegramError
 
-from bot.channel import OutcomeUnknown, Refused, TryLater
+from bot.channel import ChatClosed, OutcomeUnknown, Refused, TryLater
 from bot.telegram.transport import AiohttpRequest, NeverLeft, ServerFailed, Throttled
 
 T = TypeVar("T")
@@ -57,5 +57,6 @@ def for_delivery(error: TelegramError) -> Exception:
         # A revoked token is the operator's to replace, and the replies can wait for that.
         return TryLater("Telegram refuses TELEGRAM_BOT_TOKEN")
     if isinstance(error, LASTING_ERRORS):
-        return Refused(f"Telegram refused it: {error.message}")
+        closed = isinstance(error, Forbidden) or "not found" in error.message
+        return (ChatClosed if closed else Refused)(f"Telegram refused it: {error.message}")
     return (ProbablyNotSent if isinstance(error, ServerFailed) else OutcomeUnknown)(error.message)

@@ -2,9 +2,10 @@
 
 from pathlib import Path
 from typing import Literal
+from urllib.parse import urlsplit
 
 from platformdirs import user_data_path
-from pydantic import Field, SecretStr
+from pydantic import Field, SecretStr, field_validator
 
 from loopline_core.settings.fields import Area, CommaList, Names, People, unprefixed
 
@@ -68,3 +69,13 @@ class CoreSettings(Area):
     max_calls_per_round: int = Field(32, ge=1)
     max_file_bytes: int = Field(20_000_000, ge=1)
     pending_seconds: float = Field(60, gt=0)
+
+    @field_validator("redis_url")
+    @classmethod
+    def _check_url(cls, url: SecretStr | None) -> SecretStr | None:
+        """The parser's own complaint would quote part of the password."""
+        try:
+            _ = url and urlsplit(url.get_secret_value()).port
+        except ValueError:
+            raise ValueError("write redis://HOST:6379/0, with any password percent-encoded") from None
+        return url

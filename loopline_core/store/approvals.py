@@ -18,6 +18,10 @@ def open_approval(request: ApprovalRequest, *, ttl: float, scope_id: str, reacha
     return ("open_approval", request.dump(), str(int(ttl * 1000)), scope_id, "reachable" if reachable else "")
 
 
+def close_as_undeliverable(approval_id: str) -> Write:
+    return ("close_approval", approval_id, "undeliverable")
+
+
 def set_message_ref(approval_id: str, message_ref: str) -> list[Write]:
     key = Key.APPROVAL + approval_id
     return [("HSET", key, "message_ref", message_ref), ("keep", key)]

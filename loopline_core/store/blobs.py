@@ -3,6 +3,7 @@
 from loopline_core.records import new_id
 from loopline_core.store.client import Store
 from loopline_core.store.keys import Key
+from loopline_core.store.scripts import Write
 
 
 async def save_blob(store: Store, scope_id: str, data: bytes) -> str:
@@ -17,5 +18,6 @@ async def load_blob(store: Store, blob_id: str) -> bytes | None:
     return data
 
 
-def delete_blob(blob_id: str) -> tuple[str, ...]:
-    return ("DEL", Key.BLOB + blob_id)
+def release_blob(blob_id: str) -> Write:
+    """For a file that has been saved or sent. The delay covers whoever is still reading it."""
+    return ("EXPIRE", Key.BLOB + blob_id, "60")

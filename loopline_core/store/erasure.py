@@ -6,7 +6,7 @@ from loopline_core.messages import RuntimeMessage
 from loopline_core.records import now_ms
 from loopline_core.store import memory, schedules, timezones
 from loopline_core.store.client import Store
-from loopline_core.store.keys import NAMESPACE, Key
+from loopline_core.store.keys import Key
 from loopline_core.store.scripts import Script, Write
 from loopline_core.store.timers import clear_timer, set_timer
 

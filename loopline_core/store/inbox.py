@@ -64,21 +64,24 @@ async def accept(
     return Acceptance(verdict, run_id)
 
 
-def enqueue_message(message: RuntimeMessage) -> Write:
-    """Append to an inbox with no checks, as part of a step that happens once."""
-    return ("enqueue_message", message.session_id, message.dump())
-
-
 async def answer(
     store: Store, dedup_key: str, writes: Sequence[Write], *, rate: Rate | None = None, remember: bool = False
 ) -> bool:
-    """Apply `writes` unless this key was seen: within 48 hours, or the whole retention with `remember`."""
+    """Apply `writes` unless this key was seen: within 48 hours, or the retention with `remember`.
+
+    Returns False if the sender is past their rate.
+    """
     remember_ms = store.retention_ms if remember else None
     return bool(await store.run(ANSWER, dedup_key=dedup_key, writes=writes, rate=rate, remember=remember_ms))
 
 
 async def cancel(
-    store: Store, command: RuntimeMessage, answers: Mapping[CancelResult, Sequence[Write]], *, reset: bool
+    store: Store,
+    command: RuntimeMessage,
+    answers: Mapping[CancelResult, Sequence[Write]],
+    *,
+    reset: bool,
+    rate: Rate | None = None,
 ) -> CancelResult:
     """Cancel what the sender may cancel in this session, and apply the answer for how that went."""
     result: CancelResult = await store.run(
@@ -88,6 +91,7 @@ async def cancel(
         sender=command.sender.id,
         owner=command.sender.owner,
         answers=answers,
+        rate=rate,
         new_conversation=f"{command.session_id}#{new_id()}" if reset else None,
     )
     return result

@@ -5,14 +5,13 @@ Callers queue instead of competing for a pool, so nobody is starved or refused a
 """
 
 import asyncio
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import hiredis
 from redis import exceptions
 from redis.asyncio.connection import AbstractConnection
 
-Command = Sequence[str | bytes | int | float]
+Command = tuple[str | bytes | int | float, ...]
 
 REPLY_SECONDS = 10
 LARGEST_BATCH = 256
@@ -78,7 +77,7 @@ class Pipe:
         sent = []
         for request in batch:
             try:
-                packed.append(hiredis.pack_command(tuple(request.command)))
+                packed.append(hiredis.pack_command(request.command))  # type: ignore[arg-type]
                 sent.append(request)
             except (TypeError, ValueError) as error:
                 _fail(request, error)

@@ -90,8 +90,9 @@ def replace_transcript(conversation_id: str, entries: Sequence[Entry]) -> list[W
     return [("DEL", Key.TRANSCRIPT + conversation_id), new_edition, *appends]
 
 
-def open_child(message: RuntimeMessage) -> Write:
-    return ("open_child", message.dump())
+def open_run(message: RuntimeMessage) -> Write:
+    """Start a child or a scheduled run, whose session is new."""
+    return ("open_run", message.dump())
 
 
 def cancel_run(run_id: str) -> Write:

@@ -5,11 +5,10 @@ from collections import OrderedDict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from loopline_core.transcript import Entry
+from loopline_core.transcript import Entry, note
 
 FEWEST_ENTRIES = 20
 MOST_CHARS = 8_000_000
-# Also how long an erased conversation can linger in a worker's memory, unused.
 KEPT_SECONDS = 600
 
 
@@ -27,7 +26,7 @@ class TranscriptCache:
         self._chars = 0
 
     def take(self, session_id: str) -> Known:
-        self._trim()
+        self.trim()
         known = self._sessions.pop(session_id, Known())
         self._chars -= known.chars
         return known
@@ -35,7 +34,7 @@ class TranscriptCache:
     def extend(self, session_id: str, known: Known, edition: str, stored: Sequence[str]) -> list[Entry]:
         """The whole transcript, given what `take` returned and the entries that the store sent."""
         known = known if known.edition == edition else Known()
-        entries = (*known.entries, *map(Entry.load, stored))
+        entries = (*known.entries, *map(_readable, stored))
         if len(entries) >= FEWEST_ENTRIES:
             self.take(session_id)
             chars = known.chars + sum(map(len, stored))
@@ -43,9 +42,17 @@ class TranscriptCache:
             self._chars += chars
         return list(entries)
 
-    def _trim(self) -> None:
+    def trim(self) -> None:
+        """Drop what is old or too much. Call it now and then, or an erased conversation would linger."""
         while self._sessions:
             oldest = next(iter(self._sessions.values()))
             if self._chars <= MOST_CHARS and time.monotonic() - oldest.used < KEPT_SECONDS:
                 return
             self._chars -= self._sessions.popitem(last=False)[1].chars
+
+
+def _readable(stored: str) -> Entry:
+    try:
+        return Entry.load(stored)
+    except ValueError:
+        return note("An entry here could not be read.")

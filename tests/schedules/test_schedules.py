@@ -167,3 +167,23 @@ async def test_a_bad_time_tells_the_model_how_to_correct_it(start, arguments, co
     system = await start()
     system.model.will(call("create_schedule", text="x", **arguments))
     assert complaint in await system.ask("schedule it")
+
+
+async def test_unanswered_firings_do_not_pile_up_and_stop_ends_them(start):
+    @tool
+    def deploy(attempt: int) -> None: ...
+
+    system = await start(deploy, lease_seconds=1)
+    await create(system, text="deploy", cron="0 9 * * *", is_task=True)
+    system.model.otherwise = lambda request: call("deploy", attempt=len(system.model.requests))
+
+    async def fired():
+        return (await schedules.in_scope(system.store, OWNER))[0].due_ms > now_ms()
+
+    for _ in range(4):
+        await make_due(system)
+        await until(fired)
+        await system.settled()
+    assert (len(system.channel.cards), await system.ask("/stop")) == (3, "Stopped.")
+    await system.settled()
+    assert {card.status for card in system.channel.cards.values()} == {"withdrawn"}

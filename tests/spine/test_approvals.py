@@ -3,8 +3,10 @@ import json
 
 import pytest
 
+from bot.channel import OutcomeUnknown, Refused
 from loopline import NeedsApproval, ToolContext, tool
 from tests.support.scripted import call
+from tests.support.system import RecordingChannel
 from tests.support.waiting import until
 
 GROUP = "telegram:-5"
@@ -274,3 +276,71 @@ async def test_a_tool_denied_while_its_card_waited_does_not_run(start, restart, 
 
     assert "no tool named" in (await system.next_sent()).text
     assert done == []
+
+
+async def test_a_second_request_that_the_tool_itself_escalates_points_to_the_card(start):
+    @tool(effect="write")
+    def refund(ctx: ToolContext) -> None:
+        if not ctx.approved:
+            raise NeedsApproval("That is a lot.")
+
+    system = await start(refund)
+    system.model.will(call("refund"), call("refund"))
+    await system.say("refund")
+    card = await system.next_card()
+    await system.say("refund, I said")
+    assert (await system.next_sent()).approval_id == card.request.id
+    assert ("already waiting" in (await system.next_sent()).text, len(system.channel.cards)) == (True, 1)
+
+
+async def test_a_call_queued_behind_a_card_is_held_to_a_tightened_policy(start, restart, done, make_settings):
+    @tool(effect="write")
+    def pay() -> None:
+        done.append("paid")
+
+    system = await start(restart, pay)
+    system.model.will([call("restart", name="web"), call("pay")])
+    await system.say("go")
+    card = await system.next_card()
+    await system.worker.kill()
+    await system.start_worker(make_settings(ask_tools="pay"))
+    await system.press(card)
+    assert ((await system.next_card()).request.tool, done) == ("pay", ["web"])
+
+
+async def test_what_someone_queued_before_they_were_revoked_does_not_run(start):
+    system = await start(worker=False)
+    await system.say("restart db", user="telegram:2")
+    await system.ask("/revoke 2")
+    await system.start_worker()
+    await system.settled()
+    assert system.model.requests == []
+
+
+class LosesUploads(RecordingChannel):
+    most_unknown_outcomes = 1
+
+    def __init__(self, failure):
+        super().__init__()
+        self.failure = failure
+
+    async def render(self, entry, approval):
+        return [*(["upload"] if entry.kind != "notice" else []), *await super().render(entry, approval)]
+
+    async def send(self, send, part):
+        if part == "upload" and (send.entry.kind == "card" or "long" in send.entry.text):
+            raise self.failure
+        return "" if part == "upload" else await super().send(send, part)
+
+
+@pytest.mark.parametrize("failure", [Refused("no rights"), OutcomeUnknown("timed out")])
+async def test_no_buttons_follow_arguments_that_may_not_have_arrived(start, restart, done, failure):
+    system = await start(restart, channel=LosesUploads(failure))
+    system.model.will(call("restart", name="web"))
+    assert "could not be delivered" in await system.ask("go")
+    assert (system.channel.cards, done) == ({}, [])
+
+
+async def test_a_refused_reply_leaves_a_notice(start):
+    system = await start(channel=LosesUploads(Refused("no rights")))
+    assert "could not deliver a reply" in await system.ask("something long")

@@ -173,3 +173,8 @@ async def test_an_effect_past_its_own_limit_is_unknown_and_then_needs_approval(s
     card = await system.next_card()
     assert "Outcome unknown" in system.model.requests[1].entries[-1].text
     assert ("cut off" in card.request.reason, card.choices) == (True, ("approve", "deny"))
+
+
+async def test_a_repeated_result_stalls_even_when_it_is_cut(start):
+    system = await start(look, max_result_chars=300)
+    assert (await run(system, forever=lambda request: call("look", at="A" * 400))).outcome == "stalled"

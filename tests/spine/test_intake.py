@@ -1,6 +1,7 @@
 """Commands, access and limits."""
 
 import asyncio
+import json
 
 import pytest
 from fakeredis import FakeAsyncRedisConnection, FakeServer
@@ -9,6 +10,7 @@ from bot import commands
 from bot.strangers import offer_pairing
 from loopline import tool
 from loopline_core.access import admit
+from loopline_core.logs import Redactor
 from loopline_core.messages import Sender
 from loopline_core.settings import Settings
 from loopline_core.store import Store
@@ -184,3 +186,23 @@ async def test_a_deep_inbox_gets_one_turn_at_a_time_among_the_others(start):
 async def test_broken_unicode_is_answered(start):
     system = await start()
     assert await system.ask("half \ud83d, nul \0, whole 😀") == "echo: half �, nul \0, whole 😀"
+
+
+async def test_commands_count_towards_the_rate_but_stopping_is_never_refused(start):
+    system, user = await start(worker=False, max_messages_per_minute=2), "telegram:2"
+    await system.say("work", user=user)
+    verdicts = [(await system.say("/timezone Berlin", user=user)).verdict for _ in range(2)]
+    for _ in range(10):
+        await system.say("/stop", user=user)
+    await system.delivered()
+    assert verdicts == ["command", "too_fast"]
+    assert [entry.text for entry in system.sent_to(user)][2:] == ["Stopped."]
+
+
+def test_a_secret_is_hidden_in_json_and_in_a_redis_url():
+    key = 'pa"ss\\wörd-1'
+    redact = Redactor(
+        Settings(brave_api_key=key, redis_url="unix:///run/redis?db=1&password=hunter2hunter2")
+    )
+    for text in (key, json.dumps(key), json.dumps(key, ensure_ascii=False), "hunter2hunter2"):
+        assert redact(text).strip('"') == "[secret]"

@@ -352,3 +352,15 @@ async def test_the_enqueue_time_is_stored_even_within_its_own_millisecond(start,
         patch.setattr("loopline_core.records.now_ms", lambda: 1234)
         await system.say("hi")
     assert (await turns.claim(system.store, OWNER)).record.request.enqueue_ts_ms == 1234
+
+
+async def test_an_unreadable_entry_or_checkpoint_does_not_block_its_session(start, redis_server):
+    system = await start(worker=False, lease_seconds=0.5)
+    receipt = await system.say("one")
+    turn = await turns.claim(system.store, OWNER)
+    redis_server.client.rpush(Key.TRANSCRIPT + turn.record.conversation, '{"role": "from a later release"}')
+    redis_server.client.hset(Key.RUN + receipt.run_id, mapping={"state": "[]", "stuck": 5})
+    await system.start_worker()
+
+    assert "cannot be read" in (await system.next_sent()).text
+    assert await system.ask("two") == "echo: two"

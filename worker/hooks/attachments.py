@@ -5,7 +5,7 @@ import asyncio
 import structlog
 
 from loopline_core.messages import Attachment, RuntimeMessage
-from loopline_core.store.blobs import load_blob
+from loopline_core.store.blobs import load_blob, release_blob
 from loopline_core.transcript import Entry
 from worker.apart import Apart
 from worker.attachments.images import media_type_of
@@ -39,6 +39,7 @@ class Attachments(Hook):
         )
         receiver = Receiver(run, self._apart, room // len(message.attachments))
         received = await asyncio.gather(*(_receive(receiver, each) for each in message.attachments))
+        run.stage(*(release_blob(each.blob_id) for each in message.attachments if each.blob_id))
         text, context = entry.text, [entry.context]
         for each in received:
             context.append(each.context)

@@ -7,7 +7,7 @@ import structlog
 from loopline_core.access import admit
 from loopline_core.messages import Profile, RuntimeMessage, Sender
 from loopline_core.schedules import Schedule
-from loopline_core.store import Store, Write, inbox, outbox, schedules, timezones
+from loopline_core.store import Store, Write, outbox, runs, schedules, timezones
 from loopline_core.transcript import Entry
 from worker.hook import Hook
 from worker.model import ModelReply, ModelRequest
@@ -17,6 +17,7 @@ from worker.runtime import Runtime
 log = structlog.get_logger()
 
 LATE_AFTER_MS = 60_000
+MOST_UNFINISHED_FIRINGS = 3
 TASK_CONTEXT = (
     "The user scheduled this request earlier, and it is due now. Carry it out; do not schedule it again."
 )
@@ -32,12 +33,19 @@ async def fire(store: Store, schedule_id: str) -> list[Write]:
     # Counting on from now, not from the due time, is what makes many missed firings one.
     writes = schedules.save(schedule.retimed(zone, now_ms)) if schedule.cron else schedules.delete(schedule)
     creator = await admit(store, schedule.creator)
-    if creator is None:
-        log.info("schedule_skipped", schedule_id=schedule.id, cause="its creator has no access")
+    if creator is None or await _is_piling_up(store, schedule):
+        cause = "earlier firings are unfinished" if creator else "its creator has no access"
+        log.info("schedule_skipped", schedule_id=schedule.id, cause=cause)
         return writes
     if now_ms - schedule.due_ms > LATE_AFTER_MS:
         writes += outbox.notice(schedule.route, f"This is late: it was due {schedule.due}, while I was down.")
-    return [*writes, inbox.enqueue_message(_message(schedule, creator))]
+    return [*writes, runs.open_run(_message(schedule, creator))]
+
+
+async def _is_piling_up(store: Store, schedule: Schedule) -> bool:
+    unfinished = await runs.open_runs(store, schedule.route.session_id)
+    own = [run for run in unfinished if f":schedule:{schedule.id}/" in run.request.dedup_key]
+    return len(own) >= MOST_UNFINISHED_FIRINGS
 
 
 def _message(schedule: Schedule, creator: Sender) -> RuntimeMessage:

@@ -21,6 +21,19 @@ if call('HLEN', K.INBOX .. args.session) >= args.depth then
   apply(args.when_full)
   return refuse('inbox_full')
 end
-operations.enqueue_message(args.session, args.message, args.hold)
+
+local session, held_until = args.session, args.hold and NOW + args.hold or 0
+local place = call('HINCRBY', K.SESSION .. session, 'places', 1)
+call('HSET', K.INBOX .. session, place, string.format('%d ', held_until) .. args.message)
+keep(K.INBOX .. session)
+if args.hold then
+  local pending = K.PENDING .. cjson.decode(args.message).channel
+  call('ZADD', pending, NOW, place .. ' ' .. session)
+  call('ZADD', K.DUE, 'LT', held_until, session)
+  keep(pending)
+  keep(K.SESSION .. session)
+else
+  wake(session)
+end
 apply(args.writes)
 return {'accepted', args.run}

@@ -1,5 +1,5 @@
 -- /stop and /reset. Everything accepted before this step is cancelled, and everything after it survives.
--- args: dedup_key, session, sender, owner, answers (writes by result), new_conversation?
+-- args: dedup_key, session, sender, owner, answers (writes by result), new_conversation?, rate?
 if seen_before(args.dedup_key, '') then return 'duplicate' end
 local session, runs, places, others = args.session, {}, {}, false
 
@@ -26,5 +26,6 @@ else
     call('DEL', K.ALWAYS .. session)
   end
 end
-apply(args.answers[result])
+-- Cancelling is never refused, but a flood of commands that find nothing to stop is not answered.
+if result == 'stopped' or not over_rate(args.rate) then apply(args.answers[result]) end
 return result

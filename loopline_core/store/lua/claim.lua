@@ -1,5 +1,9 @@
 -- Take a session's lease and its next turn: the working run, a resumed one, or the oldest message.
 -- args: session, token, known_edition, known_entries
+-- A worker ends a run after five fruitless takeovers. This is for one that no worker can even load.
+local UNREADABLE_AFTER = 7
+local UNREADABLE = 'I could not go on with your request, because its record cannot be read. Please ask again.'
+
 local session, key = args.session, K.SESSION .. args.session
 local lease, run = unpack(call('HMGET', key, 'lease', 'run'))
 if lease and lease ~= args.token then return end
@@ -7,6 +11,16 @@ if lease and lease ~= args.token then return end
 run = run or call('LPOP', K.READY .. session)
 if run and call('EXISTS', K.RUN .. run) == 0 then
   -- Erased, or past the retention.
+  call('HDEL', key, 'run')
+  return release(session)
+elseif run and tonumber(call('HGET', K.RUN .. run, 'stuck') or 0) >= UNREADABLE_AFTER then
+  local request = cjson.decode(call('HGET', K.RUN .. run, 'request'))
+  call('HSET', K.RUN .. run, 'outcome', 'failed', 'reply', UNREADABLE)
+  end_run(run)
+  if request.route.line ~= cjson.null and not request.parent_run_id then
+    local notice = {id = run, kind = 'notice', route = request.route, text = UNREADABLE, outcome = 'failed'}
+    post(request.route.session_id, request.route.line, cjson.encode(notice))
+  end
   call('HDEL', key, 'run')
   return release(session)
 elseif run then
@@ -17,6 +31,7 @@ else
   call('HDEL', K.INBOX .. session, entry.place)
   run = open_run(entry.message, entry.json)
 end
+cancel_if_revoked(run)
 call('HSET', key, 'lease', args.token, 'run', run)
 call('HDEL', key, 'job')
 keep(key)

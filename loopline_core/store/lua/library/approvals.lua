@@ -30,11 +30,12 @@ end
 local function open_approval(json, ttl, scope, reachable)
   local request = cjson.decode(json)
   local id, key, cards = request.id, K.APPROVAL .. request.id, K.CARDS .. request.route.session_id
-  call('HSET', key, 'request', json, 'status', 'waiting', 'asked_ms', NOW, 'run', request.run_id)
+  call('HSET', key, 'request', json, 'status', 'waiting', 'asked_ms', NOW)
   keep(key)
   index(K.AUDIT, id)
   index(K.OWNED .. scope, key)
   if not reachable then return close_approval(id, 'unreachable') end
+  add_word(K.RUN .. request.run_id, 'cards', id)
   call('SADD', cards, id)
   keep(cards)
   call('ZADD', K.EXPIRIES, NOW + ttl, id)
@@ -43,11 +44,17 @@ end
 
 -- Cancel a run, its cards and its children.
 local function cancel_run(run, outcome)
-  local status, home, children = unpack(call('HMGET', K.RUN .. run, 'status', 'home', 'children'))
+  local status, cards, children = unpack(call('HMGET', K.RUN .. run, 'status', 'cards', 'children'))
   if not status or status == 'done' then return end
   mark_cancelled(run, outcome)
-  for _, id in ipairs(call('SMEMBERS', K.CARDS .. home)) do
-    if call('HGET', K.APPROVAL .. id, 'run') == run then close_approval(id, 'withdrawn') end
-  end
+  for id in (cards or ''):gmatch('%S+') do close_approval(id, 'withdrawn') end
   for child in (children or ''):gmatch('%S+') do cancel_run(child, outcome) end
+end
+
+-- What someone asked for before they were revoked does not go on.
+local function cancel_if_revoked(run)
+  local requester, by_owner = unpack(call('HMGET', K.RUN .. run, 'requester', 'by_owner'))
+  if requester and not by_owner and call('HGET', K.ACCESS, requester) == 'revoked' then
+    cancel_run(run, 'cancelled')
+  end
 end

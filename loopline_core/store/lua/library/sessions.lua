@@ -50,8 +50,8 @@ end
 local function joiners(session, run)
   local found = {}
   if call('EXISTS', K.INBOX .. session) == 0 then return found end
-  local requester, alone = unpack(call('HMGET', K.RUN .. run, 'requester', 'alone'))
-  if alone then return found end
+  local requester, alone, cancelled = unpack(call('HMGET', K.RUN .. run, 'requester', 'alone', 'cancelled'))
+  if alone or cancelled then return found end
   for _, entry in ipairs((read_inbox(session))) do
     if entry.message.sender.id == requester then
       if entry.message.joins == false then break end
@@ -62,6 +62,10 @@ local function joiners(session, run)
   return found
 end
 
+local function add_word(key, field, word)
+  call('HSET', key, field, (call('HGET', key, field) or '') .. ' ' .. word)
+end
+
 -- Make a message the session's working run. `home` is the session that people see.
 local function open_run(message, json)
   local run, session, home = message.run_id, message.session_id, message.route.session_id
@@ -70,6 +74,7 @@ local function open_run(message, json)
   call('HSET', K.SESSION .. session, 'run', run, 'conversation', conversation)
   call('HSET', key, 'request', json, 'session', session, 'home', home, 'conversation', conversation,
     'requester', message.sender.id, 'status', 'working', 'opened_ms', NOW)
+  if message.sender.owner then call('HSET', key, 'by_owner', 1) end
   if message.joins == false then call('HSET', key, 'alone', 1) end
   if message.parent_run_id then call('HSET', key, 'parent', message.parent_run_id) end
   keep(key)
@@ -98,6 +103,14 @@ local function signal(run, name, value)
   call('HSET', K.SIGNALS .. run, name, value)
   keep(K.SIGNALS .. run)
   if call('HLEN', K.SIGNALS .. run) >= tonumber(call('HGET', K.RUN .. run, 'awaiting')) then resume(run) end
+end
+
+local function end_run(run)
+  local home, parent = unpack(call('HMGET', K.RUN .. run, 'home', 'parent'))
+  call('DEL', K.SIGNALS .. run)
+  call('HSET', K.RUN .. run, 'status', 'done', 'ended_ms', NOW)
+  call('SREM', K.OPEN_RUNS .. home, run)
+  if parent then signal(parent, 'child ' .. run, 'done') end
 end
 
 -- From here on the store refuses any checkpoint of this run that does not acknowledge the mark.

@@ -1,29 +1,17 @@
 -- Operations that a write may name in place of a Redis command.
-local operations = {post = post, keep = keep, index = index, cancel_run = cancel_run}
+local operations = {post = post, keep = keep, index = index, cancel_run = cancel_run,
+  close_approval = close_approval}
 
 function operations.open_approval(json, ttl, scope, reachable)
   open_approval(json, tonumber(ttl), scope, reachable == 'reachable')
 end
 
-function operations.open_child(json)
+-- For a run in a new session of its own. Being open at once, it is found by whatever cancels.
+function operations.open_run(json)
   local message = cjson.decode(json)
-  local parent = K.RUN .. message.parent_run_id
   open_run(message, json)
-  call('HSET', parent, 'children', (call('HGET', parent, 'children') or '') .. ' ' .. message.run_id)
+  if message.parent_run_id then add_word(K.RUN .. message.parent_run_id, 'children', message.run_id) end
   wake(message.session_id)
-end
-
-function operations.enqueue_message(session, json, hold)
-  local held_until = hold and NOW + hold or 0
-  local place = call('HINCRBY', K.SESSION .. session, 'places', 1)
-  call('HSET', K.INBOX .. session, place, string.format('%d ', held_until) .. json)
-  keep(K.INBOX .. session)
-  if not hold then return wake(session) end
-  keep(K.SESSION .. session)
-  call('ZADD', K.DUE, 'LT', held_until, session)
-  local pending = K.PENDING .. cjson.decode(json).channel
-  call('ZADD', pending, NOW, place .. ' ' .. session)
-  keep(pending)
 end
 
 -- A time that has come is never put off, or a timer that is set often would never fire.
