@@ -20,6 +20,16 @@ MOST_UNPACKED_BYTES = 200_000_000
 _CHARACTERS = {"tab": "\t", "ptab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen": "-", "sym": "\ufffd"}
 # A fallback repeats the text box beside it, for old readers.
 _UNSEEN = {"del", "moveFrom", "Fallback", "pPr", "rPr", "rt"}
+# An equation's parts, which would run together: a half would read as 12.
+_IN_EQUATIONS = {
+    "num": "({})",
+    "den": "/({})",
+    "sup": "^({})",
+    "sub": "_({})",
+    "deg": "[{}]",
+    "rad": "√({})",
+    "d": "({})",
+}
 _SIDE_PARTS = ("header", "footer", "footnotes", "endnotes", "comments")
 
 
@@ -82,6 +92,8 @@ class _Reader:
         if name in ("footnoteReference", "endnoteReference"):
             return f"[{name.removesuffix('Reference')} {_attribute(element, 'id')}]"
         text = _CHARACTERS.get(name) or "".join(map(self._inline, element))
+        if text and name in _IN_EQUATIONS:
+            return _IN_EQUATIONS[name].format(text)
         # Without these marks 10² would read as 102, and a struck-out price as the current one.
         if text and _property(element, "rPr/vertAlign") == "superscript" and not text.startswith("["):
             return f"^{text}"

@@ -2,6 +2,9 @@ import zipfile
 
 import docx
 import pytest
+from docx.opc.constants import CONTENT_TYPE, RELATIONSHIP_TYPE
+from docx.opc.packuri import PackURI
+from docx.opc.part import Part
 from docx.oxml import parse_xml
 from docx.oxml.ns import nsdecls
 
@@ -85,6 +88,48 @@ def test_docx_keeps_tables_in_place_and_reads_with_changes_accepted():
         "Pay 20",
         "[Footer]\nDraft",
     ]
+
+
+def word_paragraph(xml):
+    document, compatibility = docx.Document(), "http://schemas.openxmlformats.org/markup-compatibility/2006"
+    document.element.body.append(
+        parse_xml(f'<w:p {nsdecls("w", "m")} xmlns:mc="{compatibility}">{xml}</w:p>')
+    )
+    return document
+
+
+def test_docx_footnotes_are_tied_to_their_places():
+    document = word_paragraph(
+        """<w:r><w:t>Free</w:t></w:r>
+        <w:r><w:rPr><w:vertAlign w:val="superscript"/></w:rPr><w:footnoteReference w:id="2"/></w:r>"""
+    )
+    notes = f"""<w:footnotes {nsdecls("w")}>
+        <w:footnote w:type="separator" w:id="-1"><w:p><w:r><w:separator/></w:r></w:p></w:footnote>
+        <w:footnote w:id="2"><w:p><w:r><w:footnoteRef/></w:r><w:r><w:t>For a month.</w:t></w:r></w:p>
+        </w:footnote></w:footnotes>"""
+    part = Part(PackURI("/word/footnotes.xml"), CONTENT_TYPE.WML_FOOTNOTES, notes.encode())
+    document.part.relate_to(part, RELATIONSHIP_TYPE.FOOTNOTES)
+    assert read_document("a.docx", saved(document.save)).text == (
+        "Free[footnote 2]\n\n[Footnotes]\n[footnote 2] For a month."
+    )
+
+
+def test_a_docx_text_box_is_read_once():
+    box = "<w:txbxContent><w:p><w:r><w:t>Due in May</w:t></w:r></w:p></w:txbxContent>"
+    document = word_paragraph(
+        f"""<w:r><w:t>Before</w:t></w:r><w:r><mc:AlternateContent>
+        <mc:Choice Requires="wps"><w:drawing>{box}</w:drawing></mc:Choice>
+        <mc:Fallback><w:pict>{box}</w:pict></mc:Fallback>
+        </mc:AlternateContent></w:r><w:r><w:t>after</w:t></w:r>"""
+    )
+    assert read_document("a.docx", saved(document.save)).text == "Before\nDue in May\nafter"
+
+
+def test_the_parts_of_a_docx_equation_do_not_run_together():
+    one, two = (f"<m:r><m:t>{digit}</m:t></m:r>" for digit in "12")
+    power = f"<m:sSup><m:e>{two}</m:e><m:sup>{two}</m:sup></m:sSup>"
+    document = word_paragraph(f"<m:oMath><m:f><m:num>{one}</m:num><m:den>{power}</m:den></m:f></m:oMath>")
+    assert read_document("a.docx", saved(document.save)).text == "(1)/(2^(2))"
 
 
 def test_a_pdf_names_its_pages_and_those_without_text():
