@@ -1,3 +1,4 @@
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -49,3 +50,19 @@ def test_every_part_of_a_long_table_has_its_column_names():
         assert len(passages) > 2
         assert all(passage.text.startswith(f"{header}\n{row}") for passage in passages)
         assert sum(passage.text.count(row) for passage in passages) == 400
+
+
+@pytest.mark.parametrize(
+    ("above", "header", "row"),
+    [
+        ("Fees, by city\n\n", "city,fee,tax", "Oslo,12,1"),
+        ("Fees,,\nExported,today,\n,,\n", "city,fee,tax", '"Oslo, Norway",12,1'),
+        ("sep=;\n", "city;fee;tax", "Oslo;12,5;1,5"),
+        ("", ",city,fee", "0,Oslo,12"),
+        ("", "city", "Oslo (Norway)"),
+    ],
+)
+def test_column_names_are_found_below_a_title(above, header, row):
+    opening, *later = split("a.csv", "text", above + "\n".join([header, *[row] * 400]))
+    assert opening.text.startswith(f"{above}{header}\n{row}")
+    assert later and all(passage.text.startswith(f"{header}\n{row}") for passage in later)

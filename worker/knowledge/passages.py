@@ -1,5 +1,6 @@
 """Cutting a document into passages that each know their place in it."""
 
+import csv
 import re
 from collections.abc import Iterator
 from pathlib import PurePath
@@ -10,6 +11,7 @@ from loopline_core.store.knowledge import Document, Passage
 # In bytes, which follow tokens across scripts better than characters do. Small models read 256 tokens.
 PASSAGE_BYTES = 1000
 LONGEST_HEADING = 80
+HEADER_WITHIN = 20
 BREAKS = [re.compile(each) for each in (r"\n\s*\n", r"\n", r"[.!?;]\s|[。！？；]", r"\s|[，、]")]
 MARKDOWN = (".md", ".markdown", ".mdx")
 FENCE = re.compile(r" {0,3}(`{3,}(?=[^`]*$)|~{3,})(.*)")
@@ -55,14 +57,25 @@ def pieces(text: str) -> Iterator[str]:
 
 
 def _by_lines(text: str, *, has_header: bool) -> Iterator[Passage]:
-    header = text.partition("\n")[0] if has_header else ""
+    header_line, header = _header(text) if has_header else (0, "")
     line = 1
     for piece in pieces(text):
         begins = line + len(piece) - len(piece.lstrip("\n"))
         ends = line + piece.rstrip().count("\n")
         place = f"line {begins}" if begins >= ends else f"lines {begins}-{ends}"
-        yield Passage(text=_under(header, piece) if line > 1 else piece, place=place)
+        yield Passage(text=_under(header, piece) if line > header_line else piece, place=place)
         line += piece.count("\n")
+
+
+def _header(text: str) -> tuple[int, str]:
+    """A CSV file's column names and their line, which exports often put below a title."""
+    lines = [line[:PASSAGE_BYTES] for line in text.split("\n", HEADER_WITHIN)[:HEADER_WITHIN]]
+    separator = max("\t;,|", key=lambda each: sum(each in line for line in lines))
+    # A title fills the opening cell alone, and the column of row labels often has no name.
+    rows = (next(csv.reader([line], delimiter=separator))[1:] for line in lines)
+    filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
+    at = next((at for at, count in enumerate(filled) if count > max(filled) / 2), 0)
+    return at + 1, lines[at]
 
 
 def _prose(text: str) -> Iterator[str]:
