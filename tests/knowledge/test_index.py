@@ -84,11 +84,11 @@ async def test_of_two_changes_after_one_cursor_just_one_applies(index, tmp_path)
 async def test_vectors_follow_replacements_removals_and_clearing(index):
     east, north, up = pack([[1, 0, 0], [0, 1, 0], [0, 0, 1]])
     notes = index.collection("notes")
-    await notes.update(Change(add=[Item("e", "x", vector=east), Item("n", "y", vector=north)]))
+    await notes.update(Change(add=[Item("e", "x", vector=east), Item("n", "y", group="n", vector=north)]))
     assert await ids(notes, "", north, 1) == ["n"]
     await notes.update(Change(add=[Item("e", "x", vector=up), Item("small", "z", vector=pack([[1, 1]])[0])]))
     assert [(hit.item.id, hit.similarity) for hit in await notes.search("", up)] == [("e", 1), ("n", 0)]
-    await notes.update(Change(remove=["n"]))
+    await notes.update(Change(remove_groups=["n"]))
     assert await ids(notes, "y", north) == ["e"]
     await notes.update(Change(clear=True, add=[Item("new", "w", vector=east)]))
     assert await ids(notes, "x z", up) == ["new"]

@@ -3,7 +3,7 @@
     index = index_of(runtime)
     notes = index.collection(f"memory {scope_id}")
     if (cursor := await notes.cursor()) != version_in_redis:
-        await notes.update(Change(after=cursor, cursor=version_in_redis, add=items, remove=ids))
+        await notes.update(Change(after=cursor, cursor=version_in_redis, add=items))
     hits = await notes.search(question, await index.embed_query(question), limit=5)
 
 Each collection is a SQLite database of its own, so none can return another's items or be slowed by them.

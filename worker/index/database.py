@@ -72,7 +72,7 @@ class Database:
                 db.execute(keywords.SCHEMA)
                 db.execute("UPDATE state SET size = 0")
             add = {item.id: item for item in change.add}
-            growth = len(add) - sum(self._remove("id", id) for id in (*change.remove, *add))
+            growth = len(add) - sum(self._remove("id", id) for id in add)
             growth -= sum(self._remove("grouping", group) for group in change.remove_groups)
             for item in add.values():
                 values = (item.id, item.text, item.title, item.group, item.vector, item.data)

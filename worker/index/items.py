@@ -27,7 +27,6 @@ class Change:
     cursor: str = ""
     """How far the collection has then followed Redis, in its owner's terms. A new collection's is empty."""
     clear: bool = False
-    remove: Sequence[str] = ()
     remove_groups: Sequence[str] = ()
     add: Sequence[Item] = ()
 
