@@ -65,6 +65,7 @@ async def test_runs_share_one_process_which_gets_its_own_secrets_and_ends_with_t
 
     name = re.search(r"mcp-\S+\.png", await result_of(system, "notes__picture"))[0]
     assert next(system.settings.home.rglob(name)).read_bytes() == b"pixels"
+    assert name in await result_of(system, "notes__picture"), "the same picture is saved once"
 
     assert "no such note" in await result_of(system, "notes__refuse", why="no such note")
     system.model.will(call("notes__refuse", why="Permission denied"))

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from mcp import types
 
-from loopline_core.records import new_id
+from worker.workspace.changing import keep
+from worker.workspace.folders import FileProblem, Folders
 
 
 async def text_of(result: types.CallToolResult, workspace: Path) -> str:
@@ -35,11 +36,9 @@ async def _text_of_block(block: types.ContentBlock, workspace: Path) -> str:
 
 
 def _save(encoded: str, media_type: str, workspace: Path) -> str:
-    name = f"mcp-{new_id()}{mimetypes.guess_extension(media_type) or '.bin'}"
     try:
-        data = base64.b64decode(encoded)
-        with (workspace / name).open("xb") as file:
-            file.write(data)
-    except (ValueError, OSError) as error:
+        data, ending = base64.b64decode(encoded), mimetypes.guess_extension(media_type) or ".bin"
+        name = keep(Folders(workspace.resolve()), f"mcp-result{ending}", data)
+    except (ValueError, OSError, FileProblem) as error:
         return f"[A file came with this result, but could not be saved: {type(error).__name__}]"
     return f"[A file of {len(data):,} bytes is in the workspace as {name}]"
