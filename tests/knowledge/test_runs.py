@@ -53,6 +53,16 @@ async def test_a_chinese_question_is_offered_its_passage_and_a_greeting_none(mac
     assert ["三十天" in offer(request) for request in system.model.requests] == [False, True]
 
 
+@pytest.mark.parametrize(("budget", "passages"), [(256_000, 3), (12_000, 1)])
+async def test_a_small_model_is_offered_fewer_passages(machine, team, start, budget, passages):
+    (team / "hr.md").write_text("Annual leave is many days. " * 200)
+    await (await machine()).add(team)
+    system = await start()
+    system.model.context_chars = lambda model: budget
+    await system.ask(QUESTION)
+    assert offer(system.model.requests[0]).count("<passage") == passages
+
+
 async def test_the_tool_names_sources_and_the_offer_stays_the_same_through_a_run(filled, start):
     system = await start()
     system.model.will(call(TOOL, query="roll back"))

@@ -71,7 +71,7 @@ async def test_a_long_conversation_stays_valid_and_its_requests_stop_growing(
     """With `-s` it prints what a turn costs the worker at each age."""
     system = await start(worker=False)
     worker = await processes.role("worker", **settings)
-    budget = int(settings.get("LOOPLINE_CONTEXT_TOKENS", 64_000)) * 4
+    budget = int(settings["LOOPLINE_CONTEXT_TOKENS"]) * 3 if settings else 256_000
     sizes, step = [], turns // 20
 
     def answer(request):

@@ -8,6 +8,7 @@ from loopline_core.tasks import in_background
 from worker.hook import Hook
 from worker.knowledge.library import Library, could_be_a_question, library_of
 from worker.knowledge.quoting import TOOL, quoted
+from worker.memory.budgets import budget_of
 from worker.model import ModelRequest
 from worker.run import Run
 from worker.runtime import Runtime
@@ -42,11 +43,11 @@ class OfferPassages(Hook):
         # Every round gets the same passages, so that the provider's cache holds through the run.
         offers = run.scratch.setdefault("knowledge", {})
         if entry.text not in offers:
-            offers[entry.text] = await self._offer(run, entry.text)
+            offers[entry.text] = await self._offer(run, entry.text, budget_of(run.runtime, request.model))
         if offer := offers[entry.text]:
             entries[latest] = entry.but(context=f"{entry.context}\n\n{offer}".lstrip())
 
-    async def _offer(self, run: Run, text: str) -> str:
+    async def _offer(self, run: Run, text: str, budget: int) -> str:
         limit = run.runtime.settings.knowledge_passages
         if not limit or not could_be_a_question(text):
             return ""
@@ -58,6 +59,9 @@ class OfferPassages(Hook):
             log.warning("knowledge_skipped", run_id=run.id, cause=repr(error))
             return ""
         relevant = [each for each in found if each.relevant]
+        # Compaction leaves a fifth of the budget for recall, this and the answer.
+        while len(relevant) > 1 and len(quoted(relevant)) > budget // 10:
+            relevant.pop()
         return run.runtime.redact(quoted(relevant)) if relevant else ""
 
 
