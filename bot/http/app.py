@@ -2,22 +2,65 @@
 
 from collections.abc import Awaitable, Callable
 from importlib.metadata import version
+from typing import Any
 
-from fastapi import FastAPI, Request, Response
+from fastapi import Depends, FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from fastapi.security import HTTPBearer
 from starlette.requests import ClientDisconnect
+from starlette.routing import Route
 
 from bot.channel import Webhook
+from bot.http.desk import Desk
 from bot.http.guard import Guard
-from bot.intake import Intake
+from bot.http.operations import guarded_routes, public_routes
+from bot.http.panel import panel_routes
+from bot.http.questions import question_routes
+from bot.http.shapes import LooplineError
+from bot.http.streams import stream_routes, websocket_endpoint
+from loopline_core.records import well_formed
+
+MOST_PROBLEMS = 5
 
 
-def build_app(intake: Intake) -> FastAPI:
+def build_app(desk: Desk) -> FastAPI:
+    intake = desk.intake
     app = FastAPI(title="Loopline", version=version("loopline"), redoc_url=None, redirect_slashes=False)
+    app.exception_handler(LooplineError)(_refuse)
+    app.exception_handler(RequestValidationError)(_explain)
     webhooks = {path: hook for channel in intake.channels for path, hook in channel.webhooks().items()}
     for path, hook in webhooks.items():
         app.add_route(path, _endpoint(hook), ["POST"], include_in_schema=False)
-    app.add_middleware(Guard, settings=intake.settings, public={*webhooks})
+    # This tells OpenAPI about the token. The guard is what checks it.
+    bearer = [Depends(HTTPBearer(auto_error=False))]
+    for router in (question_routes(desk), stream_routes(desk), panel_routes(desk), guarded_routes(intake)):
+        app.include_router(router, dependencies=bearer)
+    app.add_api_websocket_route("/ws", websocket_endpoint(desk))
+    app.include_router(health := public_routes(intake))
+    public = {*webhooks, *(route.path for route in health.routes if isinstance(route, Route))}
+    app.add_middleware(Guard, settings=intake.settings, public=public)
     return app
+
+
+async def _refuse(request: Request, error: LooplineError) -> Response:
+    headers = {"Retry-After": "5"} if error.status in (429, 503) else None
+    return JSONResponse({"detail": str(error)}, error.status, headers)
+
+
+async def _explain(request: Request, error: RequestValidationError) -> Response:
+    """One line, like every other refusal. FastAPI's own echoes the input, which it cannot always encode."""
+    causes = map(_cause, error.errors()[:MOST_PROBLEMS])
+    return JSONResponse({"detail": well_formed("; ".join(causes))}, 422)
+
+
+def _cause(problem: dict[str, Any]) -> str:
+    if problem["type"] == "json_invalid":
+        return f"The body is not JSON: {problem['ctx']['error']}, at character {problem['loc'][-1]}"
+    if isinstance(problem.get("input"), bytes):
+        return "Send the body as JSON, with the header `Content-Type: application/json`"
+    place, *path = problem["loc"]
+    return f"{'.'.join(map(str, path))[:100] or place}: {problem['msg']}"
 
 
 def _endpoint(hook: Webhook) -> Callable[[Request], Awaitable[Response]]:

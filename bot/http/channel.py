@@ -9,6 +9,7 @@ import uvicorn
 
 from bot.channel import Channel, Refused, Send
 from bot.http.app import build_app
+from bot.http.desk import Desk, open_desk
 from bot.http.guard import largest_body
 from bot.intake import Intake
 from loopline_core.approvals import Approval
@@ -43,9 +44,13 @@ class HttpChannel(Channel[None]):
         self._socket = _bind(*self._address)
 
     async def listen(self) -> None:
+        async with open_desk(self._intake) as desk:
+            await self._serve(desk)
+
+    async def _serve(self, desk: Desk) -> None:
         assert self._socket
         config = uvicorn.Config(
-            build_app(self._intake),
+            build_app(desk),
             lifespan="off",
             log_config=None,
             # Addresses hold questions and tickets.
@@ -64,6 +69,7 @@ class HttpChannel(Channel[None]):
         try:
             await server.main_loop()
         finally:
+            desk.begin_closing()
             await server.shutdown()
 
     async def close(self) -> None:

@@ -41,6 +41,7 @@ async def test_telegram_and_slack_share_a_hosts_port_and_the_api_stays_shut(star
             assert (await http.post("/telegram", json={})).status_code == 403
             assert (await http.post(EVENTS_PATH, json={})).status_code == 401
             assert (await http.post("/telegram", content=b" " * 2_000_000)).status_code == 413
+            assert (await http.get("/readyz")).status_code == 200
             for headers in ({}, {"Authorization": "Bearer"}, {"Authorization": "Bearer None"}):
                 refusal = await http.post("/ask", json={"question": "hi"}, headers=headers)
                 assert (refusal.status_code, "LOOPLINE_API_TOKEN" in refusal.text) == (401, True)

@@ -1,0 +1,61 @@
+"""What requests hold, and the answers that HTTP alone gives."""
+
+from typing import Annotated, Any
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from loopline_core.approvals import Choice, Status
+from loopline_core.records import Text
+
+SESSION = "Questions in one session share a conversation. Left out, a new session is made."
+USER = "Who asks: it decides whose memory and files are used, and who may approve. By default `api`."
+
+
+class Body(BaseModel):
+    # A misspelt `session_id` would otherwise begin a new conversation without a word.
+    model_config = ConfigDict(extra="forbid")
+
+
+class Identity(Body):
+    session_id: Annotated[str | None, Field(description=SESSION)] = None
+    user_id: Annotated[str | None, Field(description=USER)] = None
+
+
+class Question(Identity):
+    model_config = ConfigDict(json_schema_extra={"examples": [{"question": "What can you do?"}]})
+
+    question: Text
+
+
+class Decision(Body):
+    decision: Choice
+    user_id: Annotated[str | None, Field(description="Who decides. By default `api`.")] = None
+
+
+class Brief(Body):
+    task_name: Text | None = None
+    brief: Text | None = None
+    agent_ids: list[Text] | None = None
+    model: Annotated[Text | None, Field(description="One of the settings' models, for every seat.")] = None
+
+
+class Decided(BaseModel):
+    approval_id: str
+    status: Status
+    run_id: str
+
+
+class Ticket(BaseModel):
+    ticket: str
+    expires_in: int
+    session_id: str
+
+
+class Problem(BaseModel):
+    detail: str
+
+
+def problems(*statuses: int) -> dict[int | str, dict[str, Any]]:
+    """For a route's OpenAPI entry."""
+    content = {"application/json": {"schema": Problem.model_json_schema()}}
+    return {status: {"content": content} for status in sorted({400, 401, 422, 503, *statuses})}

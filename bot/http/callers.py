@@ -1,0 +1,60 @@
+"""Who a program says is asking, and where. Whatever it says, the ids stay within the HTTP channel."""
+
+import hashlib
+import re
+from typing import Self
+
+from bot.http.shapes import LooplineError
+from loopline_core.messages import Profile, Route, RuntimeMessage, Sender
+from loopline_core.records import Record, new_id, well_formed
+
+CHANNEL = "http"
+DEFAULT_USER = "api"
+OTHER_CHANNELS = ("telegram:", "slack:", "terminal:")
+# Quoted, the longest still fits in a folder's name.
+NAME = re.compile(r"[\w.@+=|:~-]{1,80}", re.ASCII)
+
+
+class Caller(Record):
+    user: str
+    session: str
+
+    @classmethod
+    def named(cls, user_id: str | None, session_id: str | None = None) -> Self:
+        """With no session named, a new one."""
+        user = DEFAULT_USER if user_id is None else _checked("user_id", user_id)
+        return cls(user=user, session=new_id() if session_id is None else _checked("session_id", session_id))
+
+    @property
+    def sender(self) -> Sender:
+        return Sender(id=f"{CHANNEL}:{self.user}", name=self.user)
+
+    def message(self, text: str, key: str | None = None, profile: Profile | None = None) -> RuntimeMessage:
+        # A session belongs to its user: two users who both call theirs "main" share nothing.
+        session_id = f"{self.sender.id}/{self.session}"
+        digest = new_id() if key is None else hashlib.sha256(well_formed(key).encode()).hexdigest()
+        return RuntimeMessage(
+            channel=CHANNEL,
+            session_id=session_id,
+            user_scope_id=self.sender.id,
+            sender=self.sender,
+            text=text,
+            route=Route(channel=CHANNEL, session_id=session_id, line=None, chat=session_id),
+            dedup_key=f"{self.sender.id}/{digest}",
+            joins=False,
+            profile=profile or Profile(),
+        )
+
+
+def session_name(session_id: str) -> str:
+    """A stored session's id as its caller knows it."""
+    return session_id.partition("/")[2]
+
+
+def _checked(field: str, given: str) -> str:
+    name = given.removeprefix(f"{CHANNEL}:")
+    if name.lower().startswith(OTHER_CHANNELS):
+        raise LooplineError(400, f"{field} cannot name another channel's {field.removesuffix('_id')}.")
+    if not NAME.fullmatch(name):
+        raise LooplineError(400, f"{field} must be 1 to 80 of A-Z, a-z, 0-9 and _ . @ + = | : ~ -")
+    return name

@@ -1,0 +1,54 @@
+"""Live events, from the process's one subscription to whoever follows each run."""
+
+import asyncio
+from contextlib import suppress
+from weakref import WeakValueDictionary
+
+from loopline_core.events import LiveEvent
+
+QUIET_SECONDS = 1.0
+"""Events may be lost, so after this long without one a follower reads the run's record."""
+
+
+class Feed:
+    """The events of one run and its children, from the moment that it was opened."""
+
+    def __init__(self, run_id: str) -> None:
+        self.run_id = run_id
+        self.events: list[LiveEvent] = []
+        self._sleepers: set[asyncio.Event] = set()
+
+    async def after(self, seen: int, seconds: float | None = None) -> list[LiveEvent]:
+        """The events beyond those `seen`, or none if it stays quiet."""
+        if len(self.events) <= seen:
+            self._sleepers.add(woken := asyncio.Event())
+            try:
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(min(QUIET_SECONDS, seconds or QUIET_SECONDS)):
+                        await woken.wait()
+            finally:
+                self._sleepers.discard(woken)
+        return self.events[seen:]
+
+    def wake(self) -> None:
+        for sleeper in self._sleepers:
+            sleeper.set()
+
+
+class Feeds:
+    """A feed lasts while someone holds it, so a follower that is cut off anywhere leaves nothing behind."""
+
+    def __init__(self) -> None:
+        self._open: WeakValueDictionary[str, Feed] = WeakValueDictionary()
+
+    def of(self, run_id: str) -> Feed:
+        return self._open.setdefault(run_id, Feed(run_id))
+
+    def take(self, event: LiveEvent) -> None:
+        if feed := self._open.get(event.parent_run_id or event.run_id):
+            feed.events.append(event)
+            feed.wake()
+
+    def wake_all(self) -> None:
+        for feed in self._open.values():
+            feed.wake()

@@ -1,0 +1,56 @@
+"""The routes that answer with JSON: asking, reading a run, deciding, and tickets."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Header, Query, Response
+
+from bot.http.bodies import Decided, Decision, Identity, Question, Ticket, problems
+from bot.http.callers import Caller
+from bot.http.desk import Desk, store_errors
+from bot.http.shapes import Result
+from loopline_core.store import callers
+
+LONGEST_WAIT = 600
+Wait = Annotated[
+    float, Query(ge=0, le=LONGEST_WAIT, description="Seconds to wait for the run to end or need a decision.")
+]
+IdempotencyKey = Annotated[
+    str | None, Header(description="A repeat of a user's key within 48 hours gets the earlier run.")
+]
+
+
+def question_routes(desk: Desk) -> APIRouter:
+    router = APIRouter()
+    unfinished = {"model": Result, "description": "The run needs a decision, or the wait is over."}
+
+    @router.post("/ask", responses={202: unfinished, **problems(403, 409, 413, 429)})
+    async def ask(
+        body: Question, response: Response, idempotency_key: IdempotencyKey = None, wait: Wait = LONGEST_WAIT
+    ) -> Result:
+        """Ask a question, or give a command such as /stop."""
+        message = Caller.named(body.user_id, body.session_id).message(body.question, idempotency_key or None)
+        result = await desk.wait(await desk.submit(message), wait)
+        if result.status != "done":
+            response.status_code, response.headers["Location"] = 202, f"/runs/{result.run_id}"
+        return result
+
+    @router.get("/runs/{run_id}", responses=problems(404))
+    async def read_run(run_id: str, wait: Wait = 0) -> Result:
+        """How a run stands, with its reply once it is done."""
+        return await desk.wait(await desk.find(run_id), wait)
+
+    @router.post("/approvals/{approval_id}", responses=problems(403, 404, 409, 413))
+    async def decide(approval_id: str, body: Decision) -> Decided:
+        """Decide one pending call. The run goes on once each of its pending calls is decided."""
+        approval = await desk.decide(approval_id, body.decision, body.user_id)
+        return Decided(approval_id=approval_id, status=approval.status, run_id=approval.request.run_id)
+
+    @router.post("/tickets", responses=problems(413))
+    async def issue_ticket(body: Identity | None = None) -> Ticket:
+        """A ticket with which a browser opens `/sse` or `/ws` once, as this user and in this session."""
+        caller = Caller.named(body.user_id, body.session_id) if body else Caller.named(None)
+        with store_errors():
+            ticket = await callers.issue_ticket(desk.store, caller.dump())
+        return Ticket(ticket=ticket, expires_in=callers.TICKET_SECONDS, session_id=caller.session)
+
+    return router

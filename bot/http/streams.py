@@ -1,0 +1,125 @@
+"""The routes that stream a run's events: `/sse` and `/ws`."""
+
+import asyncio
+import json
+from collections.abc import AsyncGenerator, Awaitable, Callable
+from contextlib import suppress
+from typing import Annotated
+
+from fastapi import APIRouter, Header, Query, Response, WebSocket, WebSocketDisconnect
+from fastapi.responses import JSONResponse
+
+from bot.http.bodies import SESSION, USER, problems
+from bot.http.callers import Caller
+from bot.http.desk import Asked, Desk, store_errors
+from bot.http.questions import IdempotencyKey
+from bot.http.shapes import Event, LooplineError
+from bot.http.sse import STREAMED, EventStream, frame
+from loopline_core.store import callers
+from loopline_core.tasks import Tasks
+
+ENDED = "end"
+"""The last event's id. A client that reconnects with it is told that there is no more."""
+
+SessionId = Annotated[str | None, Query(description=SESSION)]
+UserId = Annotated[str | None, Query(description=USER)]
+TicketText = Annotated[str | None, Query(description="From `POST /tickets`, in place of the token.")]
+
+
+def stream_routes(desk: Desk) -> APIRouter:
+    router = APIRouter()
+    responses = STREAMED | {204: {"description": "It had ended."}} | problems(403, 404, 409, 413, 429)
+
+    @router.get("/sse", response_class=EventStream, responses=responses)
+    async def stream_answer(
+        question: str,
+        session_id: SessionId = None,
+        user_id: UserId = None,
+        ticket: TicketText = None,
+        idempotency_key: IdempotencyKey = None,
+        last_event_id: Annotated[str | None, Header(description="Rejoin that run, and ask nothing.")] = None,
+    ) -> Response:
+        """Ask, and get `{"type", "data"}` events up to the `reply`. The WebSocket `/ws` sends the same."""
+        caller = await _caller(desk, ticket, user_id, session_id)
+        # A page on any origin may hold a ticket, and no cookie is involved.
+        headers = {"Access-Control-Allow-Origin": "*"} if ticket else {}
+        # Clients reconnect by themselves, and that must not ask the question again.
+        if last_event_id == ENDED:
+            return Response(status_code=204, headers=headers)
+        if last_event_id and ticket is None:
+            asked = await desk.find(last_event_id)
+        else:
+            asked = await desk.submit(caller.message(question, idempotency_key or None))
+        return EventStream(_frames(desk, asked), headers=headers)
+
+    return router
+
+
+def websocket_endpoint(desk: Desk) -> Callable[..., Awaitable[None]]:
+    async def converse(
+        socket: WebSocket, session_id: SessionId = None, user_id: UserId = None, ticket: TicketText = None
+    ) -> None:
+        try:
+            caller = await _caller(desk, ticket, user_id, session_id)
+        except LooplineError as error:
+            return await socket.send_denial_response(JSONResponse({"detail": str(error)}, error.status))
+        await socket.accept()
+        await _Conversation(desk, socket, caller).hold()
+
+    return converse
+
+
+async def _caller(desk: Desk, ticket: str | None, user_id: str | None, session_id: str | None) -> Caller:
+    """The guard has checked the token, unless there is a ticket."""
+    if ticket is None:
+        return Caller.named(user_id, session_id)
+    with store_errors():
+        grant = await callers.redeem_ticket(desk.store, ticket)
+    if grant is None:
+        raise LooplineError(401, "The ticket is unknown, used or expired: get another from POST /tickets.")
+    if user_id is not None or session_id is not None:
+        raise LooplineError(400, "A ticket names its own user and session: give those to POST /tickets.")
+    return Caller.load(grant)
+
+
+async def _frames(desk: Desk, asked: Asked) -> AsyncGenerator[str]:
+    async for event in desk.stream(asked):
+        yield frame(dict(event), ENDED if event.type == "reply" else asked.result.run_id)
+
+
+class _Conversation:
+    """Questions are queued in order and followed side by side: one that waits for approval blocks none."""
+
+    def __init__(self, desk: Desk, socket: WebSocket, caller: Caller) -> None:
+        self._desk = desk
+        self._socket = socket
+        self._caller = caller
+        self._sending = asyncio.Lock()
+
+    async def hold(self) -> None:
+        following = Tasks()
+        try:
+            while (received := await self._socket.receive())["type"] == "websocket.receive":
+                try:
+                    following.start(self._follow(await self._submit(received.get("text"))))
+                except LooplineError as error:
+                    await self._send(
+                        Event(type="error", data={"message": str(error), "status": error.status})
+                    )
+        finally:
+            await following.cancel()
+
+    async def _submit(self, text: str | None) -> Asked:
+        if text is None:
+            raise LooplineError(400, "Send each question as a text frame, not a binary one.")
+        return await self._desk.submit(self._caller.message(text))
+
+    async def _follow(self, asked: Asked) -> None:
+        async for event in self._desk.stream(asked):
+            await self._send(event)
+
+    async def _send(self, event: Event) -> None:
+        # When the client has gone, `hold` hears of it and ends everything.
+        with suppress(WebSocketDisconnect, RuntimeError):
+            async with self._sending:
+                await self._socket.send_text(json.dumps(dict(event)))
