@@ -1,5 +1,19 @@
-"""Loopline's public names. Everything else in the four packages may change between releases."""
+"""Loopline's public names, with `loopline.client` and `loopline.testing`. The rest may change."""
+
+from typing import TYPE_CHECKING
 
 from worker.tool import NeedsApproval, ToolContext, ToolError, tool
 
-__all__ = ["NeedsApproval", "ToolContext", "ToolError", "tool"]
+__all__ = ["Client", "LooplineError", "NeedsApproval", "ToolContext", "ToolError", "tool"]
+
+if TYPE_CHECKING:
+    from loopline.client import Client, LooplineError
+else:
+
+    def __getattr__(name):
+        """The client brings the store with it, which a file of tools has no use for."""
+        if name in ("Client", "LooplineError"):
+            from loopline import client
+
+            return getattr(client, name)
+        raise AttributeError(f"module 'loopline' has no attribute {name!r}")

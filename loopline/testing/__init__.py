@@ -1,0 +1,26 @@
+"""Test your own tools with no network, no server and no model."""
+
+from pathlib import Path
+
+from loopline.testing.harness import USER, Harness, ToolResult
+from loopline.testing.script import ScriptedModel, call
+from loopline_core.messages import Sender
+from loopline_core.records import new_id
+from worker.tool import ToolContext
+
+__all__ = ["Harness", "ScriptedModel", "ToolResult", "call", "tool_context"]
+
+
+def tool_context(
+    workspace: Path | str, *, user_id: str = USER, approved: bool = False, call_id: str | None = None
+) -> ToolContext:
+    """For calling a tool as the plain function that it is, as if from `user_id`'s private chat."""
+    return ToolContext(
+        sender=Sender(id=user_id),
+        channel=user_id.partition(":")[0],
+        session_id=user_id,
+        scope_id=user_id,
+        workspace=Path(workspace),
+        call_id=call_id or new_id(),
+        approved=approved,
+    )
