@@ -96,7 +96,7 @@ class Staging:
 
     async def finish(self) -> None:
         names = {"index": self._index, "prefix": self._prefix, "done": f"{self._index}-done"}
-        verdict = await patiently(lambda: self._store.run(FINISH, count=len(self), **names))
+        verdict = await patiently(lambda: self._store.run(FINISH, binary=False, count=len(self), **names))
         if verdict == "taken":
             raise SnapshotError("Something wrote to the store during the restore: stop it, and start over.")
         if verdict == "incomplete":
