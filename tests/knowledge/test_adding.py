@@ -4,30 +4,15 @@ import shutil
 
 import docx
 import pytest
-from pypdf import PdfWriter
-from pypdf.generic import ContentStream, DictionaryObject, NameObject
 
 from loopline_core.store import knowledge
 from loopline_core.store.knowledge import Document, Passage
+from tests.workspace.samples import pdf
 from worker.knowledge import following
 
 
-def write_pdf(path, *pages):
-    def named(**entries):
-        return DictionaryObject({NameObject(f"/{key}"): value for key, value in entries.items()})
-
-    font = named(Type=NameObject("/Font"), Subtype=NameObject("/Type1"), BaseFont=NameObject("/Helvetica"))
-    writer = PdfWriter()
-    for text in pages:
-        page, content = writer.add_blank_page(300, 300), ContentStream(None, writer)
-        content.set_data(f"BT /F1 12 Tf 20 200 Td ({text}) Tj ET".encode())
-        page[NameObject("/Resources")] = named(Font=named(F1=font))
-        page.replace_contents(content)
-    writer.write(path)
-
-
 async def test_every_format_is_found_with_its_source(machine, team):
-    write_pdf(team / "manual.pdf", "Welcome", "", "Descale the kettle monthly")
+    (team / "manual.pdf").write_bytes(pdf("Welcome", "", "Descale the kettle monthly"))
     word = docx.Document()
     word.add_heading("Parking", 1), word.add_paragraph("Bicycles go in the basement.")
     word.save(team / "office.docx")
@@ -91,7 +76,7 @@ async def test_adding_again_redoes_only_what_changed(machine, team, embeddings):
 
 
 async def test_documents_outlive_a_damaged_file_and_an_unmounted_folder(machine, team):
-    write_pdf(team / "manual.pdf", "Descale the kettle")
+    (team / "manual.pdf").write_bytes(pdf("Descale the kettle"))
     one = await machine()
     await one.add(team)
     (team / "manual.pdf").write_bytes(b"%PDF-")
@@ -155,3 +140,18 @@ async def test_the_index_follows_a_store_that_was_emptied(machine, team, redis_s
     redis_server.client.flushall()
     await one.add(team / "deploy.txt")
     assert await one.sources("receipts release") == ["deploy.txt, line 1"]
+
+
+async def test_a_link_in_a_folder_brings_in_nothing_that_would_be_skipped(machine, team, tmp_path):
+    here = await machine()
+    await here.add(team)
+    for private in (tmp_path / "outside.txt", team / ".git/config", team / "server.pem"):
+        private.parent.mkdir(exist_ok=True)
+        private.write_text("walrus")
+    (team / "deploy.txt").unlink()
+    for name, target in {"deploy.txt": "../outside.txt", "a.md": ".git/config", "b.md": "server.pem"}.items():
+        (team / name).symlink_to(target)
+    (team / "alias.md").symlink_to("hr.md")
+    verdicts = await here.add(team)
+    assert await here.sources("walrus") == []
+    assert (verdicts["team/deploy.txt"], verdicts["team/alias.md"]) == ("skipped", "added")

@@ -92,8 +92,8 @@ class Adding:
 
     async def _add(self, path: str, file: File) -> Outcome:
         old = self._documents.get(path)
-        # One that was once added by name is kept up to date with its folder.
-        if file.skipped and old is None:
+        # One that was added by name, and so has no folder in it, is kept up to date with its folder.
+        if file.skipped and (old is None or "/" in old.name):
             return Outcome("skipped", file.name, file.skipped)
         try:
             data = self._read(file)

@@ -64,10 +64,13 @@ def _reason_to_skip(path: Path, root: Path) -> str:
     # Office leaves a "~$" file beside each open document.
     if name.startswith((".", "~$")):
         return "hidden"
-    if path.is_symlink() and (
-        path.is_dir() or not Path(os.path.realpath(path)).is_relative_to(root.resolve())
-    ):
-        return "a link to another folder"
+    if path.is_symlink():
+        target, inside = Path(os.path.realpath(path)), root.resolve()
+        if path.is_dir() or not target.is_relative_to(inside):
+            return "a link to another folder"
+        hidden = any(part.startswith(".") for part in target.relative_to(inside).parts)
+        if hidden or target.name.lower().endswith(KEYS):
+            return "a link to a hidden file or a key"
     if path.is_dir():
         return "generated" if name in GENERATED_FOLDERS or (path / "pyvenv.cfg").exists() else ""
     if name.endswith(KEYS):
