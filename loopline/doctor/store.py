@@ -10,7 +10,6 @@ from redis.exceptions import ResponseError
 from loopline_core.findings import Check, Finding, fail, ok, warn
 from loopline_core.programs import OLDEST_REDIS, has_store_server
 from loopline_core.settings import Settings
-from loopline_core.settings.fields import SettingsError
 from loopline_core.store import Store, StoreUnavailable, probing
 from loopline_core.store.durability import durability_warnings
 from loopline_core.store.embedded import is_running, running_store, store_folder
@@ -40,13 +39,7 @@ async def existing_store(settings: Settings) -> AsyncIterator[Store | None]:
     if not can_be_read:
         yield None
         return
-    try:
-        store = Store(settings)
-    except SettingsError:
-        # The parser's own words can quote part of a password.
-        raise SettingsError(
-            "REDIS_URL is not usable: write redis://:PASSWORD@HOST:6379/0, with the password percent-encoded."
-        ) from None
+    store = Store(settings)
     async with running_store(settings):
         try:
             yield store

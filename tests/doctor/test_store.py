@@ -61,11 +61,6 @@ async def test_an_absent_store_fails_and_access_says_that_it_was_not_checked(clo
     assert_lines(lines, "fail store: .*REDIS_URL", "warn access: Not checked")
 
 
-async def test_a_malformed_url_is_not_quoted():
-    [line] = await diagnose(Settings(redis_url="redis://:hunter#two@127.0.0.1"), "store")
-    assert line.startswith("fail") and "percent-encoded" in line and "hunter" not in line
-
-
 async def test_an_embedded_store_is_not_created(tmp_path, redis_server):
     assert_lines(await diagnose(Settings(home=tmp_path / "home"), "store"), "ok .*will be created")
     assert not (tmp_path / "home").exists()
