@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator, Iterator
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 
 from loopline_core.findings import Check, Finding, fail, ok, warn
@@ -12,6 +13,9 @@ from worker.threads import in_own_thread
 
 
 def checks(settings: Settings) -> Iterator[Check]:
+    if (settings.embedding_model or "").startswith(LOCAL):
+        # A local chat model's check uses the hub too, and two threads must not import it at once.
+        import_module("huggingface_hub.hf_api")
     if settings.embedding_model or settings.embedding_url:
         yield Check("embeddings", partial(_examine, settings), seconds=90)
 
