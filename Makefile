@@ -6,6 +6,9 @@ NEED_PYTHON = $(or $(PYTHON),$(error Python 3.11 or newer is needed: install it,
 BIN := .venv/bin
 INSTALL := -m pip install --quiet --disable-pip-version-check
 
+# Every process that a test starts would otherwise compile Loopline again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: run test lint test-slow chaos bench constraints
 
 run: .venv/.run

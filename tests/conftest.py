@@ -6,6 +6,7 @@ from hypothesis import settings as hypothesis_settings
 
 from loopline_core.settings import Settings
 from loopline_core.store import open_store
+from tests.support.leaks import leaked_keys
 from tests.support.redis_server import RedisServer
 from tests.support.system import OWNER, System
 
@@ -50,7 +51,7 @@ async def store(make_settings):
 
 
 @pytest.fixture
-async def start(make_settings):
+async def start(make_settings, redis_server):
     """`system = await start(*tools, **settings)` gives a running worker and bot."""
     async with AsyncExitStack() as exits:
 
@@ -62,3 +63,4 @@ async def start(make_settings):
             return system
 
         yield start_system
+    assert leaked_keys(redis_server.client) == []

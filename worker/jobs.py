@@ -26,12 +26,12 @@ class Jobs:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
         self._runners: set[Runner] = set()
-        self._transcripts = TranscriptCache()
+        self.transcripts = TranscriptCache()
         self._draining = False
 
     async def advance(self, session_id: str) -> None:
         """Take the session's next turn."""
-        turn = await turns.claim(self._runtime.store, session_id, self._transcripts)
+        turn = await turns.claim(self._runtime.store, session_id, self.transcripts)
         if turn is None:
             return
         runner = Runner(Run(self._runtime, turn))

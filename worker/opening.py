@@ -10,7 +10,6 @@ from worker.children import child_results
 from worker.executor import failure, fit
 from worker.machine.state import Call, Phase, Result, Stop
 from worker.machine.vocabulary import Resumed
-from worker.planner import admit
 from worker.run import Run
 from worker.tool import ToolError
 
@@ -35,7 +34,6 @@ async def opening_event(run: Run) -> Resumed:
         return Resumed(stop=KEEPS_DYING)
     if record.state is None:
         run.costs["queue_wait_ms"] = max(now_ms() - run.request.enqueue_ts_ms, 0)
-        run.append(await admit(run, run.request))
     approved, refusals, collected = set(), {}, {}
     if run.state.phase is Phase.WAITING:
         for approval in await patiently(

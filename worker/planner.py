@@ -31,7 +31,7 @@ CUT_SHORT = '(The model reached its output limit. Say "continue" for the rest.)'
 MOST_MENDS = 3
 
 
-async def admit(run: Run, message: RuntimeMessage) -> Entry:
+async def _entry_for(run: Run, message: RuntimeMessage) -> Entry:
     """The entry that a message becomes. A hook that fails costs its own part, never the message."""
     context = "\n\n".join(filter(None, [message.context, INCOMPLETE if message.pending else ""]))
     speaker = "" if message.route.private else message.sender.label
@@ -48,7 +48,7 @@ async def admit(run: Run, message: RuntimeMessage) -> Entry:
 async def plan(run: Run) -> Planned | Stop:
     run.emit("status", state="thinking")
     for message, removal in run.turn.joiners:
-        run.append(await admit(run, message))
+        run.append(await _entry_for(run, message))
         run.stage(removal)
     try:
         reply = await _reply(run)

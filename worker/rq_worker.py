@@ -104,6 +104,7 @@ class ConcurrentWorker(SimpleWorker):
     async def _beat_forever(self) -> None:
         while True:
             await asyncio.sleep(HEARTBEAT_SECONDS)
+            self._jobs.transcripts.trim()
             await asyncio.to_thread(self._beat)
 
     def _beat(self) -> None:

@@ -1,5 +1,6 @@
 """What waits to be sent, and how far each sending has got."""
 
+import json
 import time
 from collections.abc import Sequence
 from typing import Any
@@ -88,7 +89,17 @@ class Delivery:
         self.held = bool(head)
         """False once the outbox is empty or the lease is lost."""
         if head:
-            self.entry, self.sent, self.unknown = Outgoing.load(head[1]), head[2], head[3]
+            self.entry, self.sent, self.unknown = _readable(head[1]), head[2], head[3]
+
+
+def _readable(stored: str) -> Outgoing:
+    """An entry that this release cannot read would otherwise stop every bot that took it."""
+    try:
+        return Outgoing.load(stored)
+    except ValueError:
+        fields = json.loads(stored)
+        text = fields.get("text") or "I had something to send here, but its record cannot be read."
+        return Outgoing(kind="notice", route=fields["route"], id=fields["id"], text=text)
 
 
 async def take_deliveries(store: Store, waiting: Store, line: str, limit: int) -> list[Delivery]:

@@ -31,6 +31,8 @@ class RunRecord(Record):
     request: RuntimeMessage
     conversation: str
     status: Literal["working", "waiting", "ready", "done"]
+    admitted: bool = False
+    """Its request is in the transcript."""
     state: str | None = None
     """The machine's checkpoint, which the store does not read."""
     ledger: Ledger = Ledger()

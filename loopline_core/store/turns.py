@@ -32,7 +32,7 @@ class RunCancelled(Exception):
 class Joiner(NamedTuple):
     message: RuntimeMessage
     removal: Write
-    """Takes it out of the inbox, in the checkpoint that adds it to the transcript."""
+    """Marks it as taken, in the checkpoint that adds it to the transcript."""
 
 
 class Turn:
@@ -92,9 +92,11 @@ class Turn:
         self.joiners = self._parse_joiners(detail[0])
 
     def _parse_joiners(self, flat: Sequence[str]) -> list[Joiner]:
-        inbox = Key.INBOX + self._session_id
         return [
-            Joiner(RuntimeMessage.load(json), ("HDEL", inbox, place)) for place, json in pairs(flat).items()
+            Joiner(self.record.request, ("HSET", Key.RUN + self.record.id, "admitted", "1"))
+            if place == "request"
+            else Joiner(RuntimeMessage.load(json), ("HDEL", Key.INBOX + self._session_id, place))
+            for place, json in pairs(flat).items()
         ]
 
 

@@ -8,7 +8,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 
 from loopline import tool
 from loopline_core.messages import Profile
-from loopline_core.store import inbox
+from loopline_core.store import runs
 from tests.end_to_end.deployment import deployment
 from tests.support.scripted import call
 from worker.tool import Child, Delegation
@@ -91,7 +91,7 @@ async def test_a_run_that_passed_no_intake_shares_a_trace_with_its_children(coll
 
     system = await start(delegate, otel_exporter_otlp_endpoint=collector.url)
     system.model.will(call("delegate"))
-    await system.store.apply([inbox.enqueue_message(system.message("go", profile=Profile(kind="scheduled")))])
+    await system.store.apply([runs.open_run(system.message("go", profile=Profile(kind="scheduled")))])
     await system.next_sent()
     await system.worker.stop()
     await system.bot.stop()

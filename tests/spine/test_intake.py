@@ -12,11 +12,13 @@ from loopline import tool
 from loopline_core.access import admit
 from loopline_core.logs import Redactor
 from loopline_core.messages import Sender
-from loopline_core.settings import Settings
+from loopline_core.settings import Settings, load_settings
+from loopline_core.settings.fields import SettingsError
 from loopline_core.store import Store
 from loopline_core.store.keys import Key
 from tests.support.scripted import call
 from tests.support.waiting import until
+from worker.hook import Hook
 
 GROUP = "telegram:-5"
 
@@ -201,8 +203,40 @@ async def test_commands_count_towards_the_rate_but_stopping_is_never_refused(sta
 
 def test_a_secret_is_hidden_in_json_and_in_a_redis_url():
     key = 'pa"ss\\wörd-1'
-    redact = Redactor(
-        Settings(brave_api_key=key, redis_url="unix:///run/redis?db=1&password=hunter2hunter2")
-    )
+    redact = Redactor(Settings(brave_api_key=key, redis_url="unix:///run/redis?db=1&password=hunter2hunter2"))
     for text in (key, json.dumps(key), json.dumps(key, ensure_ascii=False), "hunter2hunter2"):
         assert redact(text).strip('"') == "[secret]"
+
+
+async def test_stop_does_not_wait_for_a_slow_attachment(start):
+    reading = asyncio.Event()
+
+    class SlowReader(Hook):
+        async def on_message(self, run, message, entry):
+            if message.text == "a long PDF":
+                reading.set()
+                await asyncio.Event().wait()
+            return entry
+
+    system = await start()
+    system.runtime.add_hook(SlowReader())
+    await system.say("a long PDF")
+    await reading.wait()
+    await system.worker.stop()
+    reading.clear()
+    await system.start_worker()
+    assert (await system.next_sent()).text == "echo: a long PDF", "a handover in the middle loses nothing"
+
+    system.runtime.add_hook(SlowReader())
+    await system.say("a long PDF")
+    await reading.wait()
+    assert [await system.ask("/stop"), await system.ask("hello")] == ["Stopped.", "echo: hello"]
+
+
+@pytest.mark.parametrize("url", ["redis://:hunter#two@127.0.0.1", "redis://:hunter[two@127.0.0.1"])
+def test_a_malformed_redis_url_is_refused_without_its_password(url, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("REDIS_URL", url)
+    with pytest.raises(SettingsError, match=r"REDIS_URL.*percent-encoded") as refusal:
+        load_settings()
+    assert "hunter" not in str(refusal.value)

@@ -225,3 +225,13 @@ async def test_a_parents_end_is_its_childrens(start, ended_by):
     assert (await system.next_sent()).outcome == ("cancelled" if ended_by == "/stop" else "timeout")
     await system.settled()
     assert (await runs.open_runs(system.store, "telegram:1"), len(system.model.requests)) == ([], 2)
+
+
+async def test_a_final_tool_with_nothing_to_say_leaves_the_reply_to_the_model(start):
+    @tool(effect="read", final=True)
+    def forecast() -> str:
+        return ""
+
+    system = await start(forecast)
+    system.model.will(call("forecast"), "No forecast today.")
+    assert await system.ask("go") == "No forecast today."

@@ -59,8 +59,8 @@ class Learning(Hook):
 def _episode(run: Run, reply: Reply) -> Episode:
     redact = run.runtime.redact
     said = run.scratch.get("said", [])
-    if run.turn.record.state is not None:
-        # The run began in an earlier turn.
+    if run.turn.record.admitted or not said:
+        # The run began in an earlier turn, or ended before its request was read.
         said = [redact(run.request.text), *said]
     speaker = "" if run.request.route.private else f"{run.sender.label}: "
     return Episode(

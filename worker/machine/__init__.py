@@ -182,7 +182,7 @@ def _entries_of_round(state: State) -> tuple[Entry, ...]:
 
 
 def _final_result(state: State) -> Stop | None:
-    finals = [call.text for call in state.calls if call.final]
+    finals = [call.text for call in state.calls if call.final and call.text.strip()]
     if finals and all(call.succeeded for call in state.calls):
         return Stop(outcome="answered", text="\n\n".join(finals))
     return None

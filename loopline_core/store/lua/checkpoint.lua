@@ -3,9 +3,9 @@
 -- args: session, run, token, sequence, fields, writes, progress, stopping, next, awaiting?, deadline?
 local session, run, key = args.session, args.run, K.RUN .. args.run
 local stamp = args.token .. ' ' .. args.sequence
-local written, cancelled, conversation, home, parent =
-  unpack(call('HMGET', key, 'written', 'cancelled', 'conversation', 'home', 'parent'))
-local held = home and call('HGET', K.SESSION .. session, 'lease') == args.token
+cancel_if_revoked(run)
+local written, cancelled, conversation = unpack(call('HMGET', key, 'written', 'cancelled', 'conversation'))
+local held = conversation and call('HGET', K.SESSION .. session, 'lease') == args.token
 
 -- 'ok' lets a working run start its calls, so even a replay needs the lease to hear it.
 if was_written(written, args.token, args.sequence) and (held or args.next ~= 'work') then
@@ -21,10 +21,7 @@ if args.next == 'wait' then
   call('HSET', key, 'status', 'waiting', 'awaiting', args.awaiting, 'parked_ms', NOW)
   if args.deadline then call('ZADD', K.DEADLINES, NOW + args.deadline, run) end
 elseif args.next == 'end' then
-  call('DEL', K.SIGNALS .. run)
-  call('HSET', key, 'status', 'done', 'ended_ms', NOW)
-  call('SREM', K.OPEN_RUNS .. home, run)
-  if parent then signal(parent, 'child ' .. run, 'done') end
+  end_run(run)
 end
 apply(args.writes)
 keep(key)

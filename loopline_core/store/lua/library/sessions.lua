@@ -46,12 +46,13 @@ local function release(session, at_front)
   end
 end
 
--- The requester's messages that may join their run, as place, message, place, message...
+-- The messages that a run should take in next, as place, message, place, message... Its own request has
+-- the place 'request', and the requester's later ones may join it.
 local function joiners(session, run)
-  local found = {}
-  if call('EXISTS', K.INBOX .. session) == 0 then return found end
-  local requester, alone, cancelled = unpack(call('HMGET', K.RUN .. run, 'requester', 'alone', 'cancelled'))
-  if alone or cancelled then return found end
+  local requester, alone, cancelled, admitted =
+    unpack(call('HMGET', K.RUN .. run, 'requester', 'alone', 'cancelled', 'admitted'))
+  local found = admitted and {} or {'request', ''}
+  if alone or cancelled or call('EXISTS', K.INBOX .. session) == 0 then return found end
   for _, entry in ipairs((read_inbox(session))) do
     if entry.message.sender.id == requester then
       if entry.message.joins == false then break end

@@ -1,0 +1,28 @@
+"""Every key must expire or be bounded. Each test that uses `start` is checked as it ends."""
+
+from fnmatch import fnmatchcase
+
+# With no expiry, and what bounds each.
+BOUNDED = {
+    "a few numbers": ["loopline:format", "loopline:job-counter", "loopline:sweep", "rq:queues"],
+    "unfinished work": [
+        "loopline:due",
+        "loopline:expiries",
+        "loopline:deadlines",
+        "loopline:timers",
+        "rq:queue:*",
+    ],
+    "living workers": ["rq:workers", "rq:workers:*"],
+    "a field for each known person": ["loopline:access", "loopline:timezones"],
+    "a limit for each scope": ["loopline:schedules", "loopline:schedules-*", "loopline:facts:*"],
+    "what the operator adds": ["loopline:knowledge*"],
+}
+
+
+def leaked_keys(client):
+    patterns = [pattern for group in BOUNDED.values() for pattern in group]
+    keys = [key for key in client.keys() if not any(fnmatchcase(key, each) for each in patterns)]  # noqa: SIM118
+    with client.pipeline(transaction=False) as pipeline:
+        for key in keys:
+            pipeline.ttl(key)
+        return sorted(key for key, ttl in zip(keys, pipeline.execute(), strict=True) if ttl == -1)
