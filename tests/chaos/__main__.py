@@ -1,6 +1,7 @@
 """`make chaos`. The seed fixes the traffic and the order of the faults, but not how processes interleave."""
 
 import argparse
+import logging
 import shutil
 import signal
 import sys
@@ -36,6 +37,8 @@ def main():
     print(f"Running for {options['seconds']} s or a little more, with logs in {folder}", flush=True)
     # As on Ctrl-C, so that the processes of the run end with it.
     signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
+    # The simulators complain of each client that dies under them.
+    logging.basicConfig(filename=folder / "simulators.log")
     report = uvloop.run(run_chaos(folder, **options))
     print(report)
     if not (keep or report.broken):

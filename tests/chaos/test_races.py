@@ -101,6 +101,9 @@ async def test_a_worker_that_hears_late_that_it_may_start_an_effect_asks_again(s
         if script.name == "checkpoint" and not frozen.is_set():
             frozen.set()
             await woken.wait()
+        if script.name == "renew" and store is not system.runtime.store and frozen.is_set():
+            # The regular renewal, on its own connection, loses the race to bring the news.
+            await asyncio.Future()
         return reply
 
     monkeypatch.setattr(Store, "run", run)
