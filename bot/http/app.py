@@ -12,6 +12,7 @@ from starlette.requests import ClientDisconnect
 from starlette.routing import Route
 
 from bot.channel import Webhook
+from bot.http.bodies import problems
 from bot.http.desk import Desk
 from bot.http.guard import Guard
 from bot.http.operations import guarded_routes, public_routes
@@ -35,7 +36,7 @@ def build_app(desk: Desk) -> FastAPI:
     # This tells OpenAPI about the token. The guard is what checks it.
     bearer = [Depends(HTTPBearer(auto_error=False))]
     for router in (question_routes(desk), stream_routes(desk), panel_routes(desk), guarded_routes(intake)):
-        app.include_router(router, dependencies=bearer)
+        app.include_router(router, dependencies=bearer, responses=problems())
     app.add_api_websocket_route("/ws", websocket_endpoint(desk))
     app.include_router(health := public_routes(intake))
     public = {*webhooks, *(route.path for route in health.routes if isinstance(route, Route))}

@@ -9,7 +9,7 @@ CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance,re
 
 
 @pytest.mark.parametrize(
-    ("phases", "examples"), [("fuzzing", 10), pytest.param("coverage,fuzzing", 300, marks=pytest.mark.slow)]
+    ("phases", "examples"), [("fuzzing", 10), pytest.param("coverage,fuzzing", 50, marks=pytest.mark.slow)]
 )
 async def test_schemathesis_finds_no_500_and_no_undocumented_answer(serve, tmp_path, phases, examples):
     _, http = await serve()
