@@ -80,12 +80,8 @@ async def runs_starting_with(store: Store, prefix: str) -> list[str]:
 
 
 async def approvals_of(store: Store, run: RunRecord) -> list[Approval]:
-    if not run.parked_ms:
-        return []
-    ids = await store.call("ZRANGEBYSCORE", Key.AUDIT, run.opened_ms, run.parked_ms)
-    owners = await asyncio.gather(*(store.call("HGET", Key.APPROVAL + each, "run") for each in ids))
-    own = [each for each, owner in zip(ids, owners, strict=True) if owner == run.id]
-    return await approvals.load_all(store, own)
+    cards = await store.call("HGET", Key.RUN + run.id, "cards") or ""
+    return await approvals.load_all(store, cards.split())
 
 
 async def _pages(store: Store, index: str) -> AsyncIterator[list[str]]:

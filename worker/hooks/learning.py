@@ -5,7 +5,9 @@ from functools import partial
 from loopline_core.memory import Episode, Saying, one_line
 from loopline_core.messages import RuntimeMessage
 from loopline_core.records import now_ms
+from loopline_core.spending import next_reset_ms
 from loopline_core.store import Write, memory
+from loopline_core.store.timers import set_timer
 from loopline_core.transcript import Entry
 from worker.hook import Hook
 from worker.index import index_of
@@ -17,6 +19,7 @@ from worker.memory.known import known_to
 from worker.memory.vectors import embed_episodes
 from worker.run import Run
 from worker.runtime import Runtime
+from worker.spending import CapReached
 
 SAYING_CHARS = 4000
 REQUEST_CHARS = 300
@@ -75,7 +78,10 @@ def _episode(run: Run, reply: Reply) -> Episode:
 
 async def learn(runtime: Runtime, scope_id: str) -> list[Write]:
     """One thing at a time: extraction deletes episodes that embedding would write back."""
-    writes = await extract(runtime, scope_id) if runtime.settings.learn_facts else []
+    try:
+        writes = await extract(runtime, scope_id) if runtime.settings.learn_facts else []
+    except CapReached:
+        return [set_timer(memory.LEARN_TIMER, scope_id, next_reset_ms(now_ms()))]
     if not writes:
         return await embed_episodes(runtime, scope_id)
     return [*writes, memory.learn_in(scope_id, 0)] if index_of(runtime).embedder else writes

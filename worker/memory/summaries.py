@@ -3,12 +3,14 @@
 import asyncio
 from collections.abc import Iterator, Sequence
 
+from loopline_core.records import now_ms
 from loopline_core.tasks import together
 from loopline_core.transcript import Entry
 from worker.machine.wording import excerpt
 from worker.memory.utility import ask_utility, room_for_text
 from worker.model import ModelError
 from worker.run import Run
+from worker.spending import request_step
 
 PROMPT = """\
 Summarise this part of a conversation for the assistant that must carry it on without the original.
@@ -48,9 +50,11 @@ async def _summaries_of_parts(run: Run, text: str, room: int, limit: int) -> str
 
 
 async def _summary(run: Run, text: str, limit: int) -> str:
+    began_ms = now_ms()
     # Models overshoot a length, so they are asked for half of what there is room for.
     reply = await ask_utility(run.runtime, PROMPT.format(limit=limit // 2), text, user_id=run.sender.id)
     run.costs.update(input_tokens=reply.usage.input_tokens, output_tokens=reply.usage.output_tokens)
+    run.stage(request_step(run, reply.model, reply.usage, began_ms, kind="summary"))
     return excerpt(run.runtime.redact(reply.entry.text.strip()), limit)
 
 
