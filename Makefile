@@ -15,7 +15,7 @@ run: .venv/.run
 	@exec $(BIN)/loopline up
 
 test: lint
-	$(BIN)/pytest -n 3 $(ARGS)
+	$(BIN)/pytest -n 4 --dist loadfile $(ARGS)
 
 lint: .venv/.test
 	$(BIN)/ruff check .

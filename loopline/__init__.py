@@ -2,9 +2,9 @@
 
 from typing import TYPE_CHECKING
 
-from worker.tool import NeedsApproval, ToolContext, ToolError, tool
+from worker.tool import NeedsApproval, OutcomeUnknown, ToolContext, ToolError, tool
 
-__all__ = ["Client", "LooplineError", "NeedsApproval", "ToolContext", "ToolError", "tool"]
+__all__ = ["Client", "LooplineError", "NeedsApproval", "OutcomeUnknown", "ToolContext", "ToolError", "tool"]
 
 if TYPE_CHECKING:
     from loopline.client import Client, LooplineError

@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from loopline import ToolError, tool
+from loopline import OutcomeUnknown, ToolError, tool
 from loopline_core.settings.core import NON_RETRIABLE
 from loopline_core.transcript import Entry, ToolCall
 from tests.support.scripted import call
@@ -162,9 +162,14 @@ async def test_working_time_is_summed_across_workers(start):
     assert (await system.next_sent()).outcome == "timeout"
 
 
-async def test_an_effect_past_its_own_limit_is_unknown_and_then_needs_approval(start):
+@pytest.mark.parametrize("says_so", [False, True])
+async def test_an_effect_past_its_limit_or_unsure_of_itself_is_unknown_and_then_needs_approval(
+    start, says_so
+):
     @tool(effect="write", timeout=0.05)
     async def send() -> None:
+        if says_so:
+            raise OutcomeUnknown("The mail server did not answer.")
         await asyncio.Event().wait()
 
     system = await start(send)
