@@ -40,6 +40,8 @@ class Seen(NamedTuple):
 class Pressed(NamedTuple):
     job: str
     sender: str
+    requester: str
+    """Whom the card names. A run can take up what another person's failed run left open."""
     label: str
     at: float
 
@@ -139,8 +141,8 @@ def _check_effects(stories, ledger):
         request = requests.get(effect.job.removesuffix(AGAIN))
         asked_for = request is not None and request.task == effect.tool
         needs_approval = effect.tool == "restart" or effect.job.endswith(AGAIN) or effect.job in presses
-        approved = asked_for and any(
-            (press.sender, press.label) == (request.sender, "Approve") and press.at <= effect.at
+        approved = any(
+            (press.sender, press.label) == (press.requester, "Approve") and press.at <= effect.at
             for press in presses.get(effect.job, ())
         )
         if not asked_for or (needs_approval and not approved):

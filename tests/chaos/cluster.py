@@ -40,7 +40,7 @@ class Cluster:
         self.crashes = []
         """The log of each process that ended unasked, or badly when asked."""
         self.store_lock = asyncio.Lock()
-        self._outages = []
+        self._outages, self._away_since = [], None
         self._processes = processes
         self._keys = (f"model-key-{number}" for number in count())
 
@@ -100,9 +100,14 @@ class Cluster:
     @contextmanager
     def outage(self):
         """Mark a time in which nobody can take anything over."""
-        began = time.monotonic()
+        self._away_since = time.monotonic()
         yield
-        self._outages.append((began, time.monotonic()))
+        self._outages.append((self._away_since, time.monotonic()))
+        self._away_since = None
+
+    def uptime(self):
+        """A clock that stands still during an outage."""
+        return (self._away_since or time.monotonic()) - sum(end - start for start, end in self._outages)
 
     def had_outage(self, start, end):
         return any(began < end and start < ended for began, ended in self._outages)

@@ -77,6 +77,7 @@ class Model:
         self.spoilers = deque()
         """For each of the next requests, an event to set and a function that spoils its reply."""
         self.down = False
+        self.workers_lost = []
         self.takeovers = []
         """When a worker was lost with a request open, and when that conversation's next request came."""
         self._random = Random(f"model {seed}")
@@ -89,6 +90,7 @@ class Model:
         return [chat for chat, holder in self._open.values() if holder == f"Bearer {key}"]
 
     def worker_lost(self, key):
+        self.workers_lost.append(time.monotonic())
         for chat in self.chats_at(key):
             self._orphaned.setdefault(chat, time.monotonic())
 

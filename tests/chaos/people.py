@@ -1,15 +1,18 @@
 """The traffic: people who write without waiting for answers, press buttons, and notice silence."""
 
 import asyncio
+import re
 import time
 from collections import deque
+from functools import partial
 from itertools import count
 from random import Random
 
 from tests.chaos.checker import Pressed, Said, Story, is_failure, outstanding
-from tests.chaos.model import AGAIN, JOB, PIECE
+from tests.chaos.model import JOB, PIECE
 from tests.chaos.rooms import SlackRoom, TelegramRoom
 
+ASKED_BY = re.compile(r"Asked by User (\d+)")
 TASKS = {"chat": 12, "look": 2, "book": 3, "restart": 3}
 MESSAGES_IN_A_CHAT = 12
 PAUSES = (0.05, 0.3, 1, 2.5)
@@ -21,7 +24,10 @@ MOST_CHATS_AT_ONCE = 120
 
 
 class Crowd:
-    def __init__(self, seed, telegram, slack):
+    def __init__(self, seed, telegram, slack, clock):
+        self.clock = clock
+        """What patience is measured by."""
+        self.longest_silence = 0
         self.chats = []
         self.names = (f"m{number}" for number in count(1))
         self.recent = deque(maxlen=20)
@@ -80,11 +86,13 @@ class Chat:
         self._crowd.recent.append((self.room, self._sent[name]))
 
     async def _wait_for_words(self):
-        shown, give_up = -1, 0
+        crowd, shown, heard_at = self._crowd, -1, 0
         while (waiting := self._waiting()) or self._is_busy():
             if len(self.story.seen) != shown:
-                shown, give_up = len(self.story.seen), time.monotonic() + PATIENCE_SECONDS
-            if time.monotonic() > give_up:
+                shown, heard_at = len(self.story.seen), crowd.clock()
+            silence = crowd.clock() - heard_at
+            crowd.longest_silence = max(crowd.longest_silence, silence if waiting else 0)
+            if silence > PATIENCE_SECONDS:
                 self.story.met_silence += waiting
                 return
             await asyncio.sleep(GLANCE_SECONDS)
@@ -116,20 +124,22 @@ class Chat:
 
     async def _decide(self, card):
         random, job = self._random, JOB.search(card.text)[1]
-        requester = next(each.sender for each in self.story.said if each.name == job.removesuffix(AGAIN))
+        named = ASKED_BY.search(card.text)
+        requester = next(each for each in self.room.people if not named or str(each).endswith(named[1]))
+        press = partial(self._press, card, job, requester)
         label = random.choice(("Approve", "Approve", "Deny"))
         for bystander in (person for person in self.room.people if person != requester):
-            self._press(card, job, "Approve", bystander)
+            press("Approve", bystander)
         await asyncio.sleep(random.choice(PAUSES))
         # Neither platform promises to bring a press again, so people press until one is answered.
-        give_up, answers = time.monotonic() + PATIENCE_SECONDS, []
-        while card.buttons and time.monotonic() < give_up:
-            answers += [self._press(card, job, label, requester) for _ in range(random.choice((1, 1, 2)))]
+        give_up, answers = self._crowd.clock() + PATIENCE_SECONDS, []
+        while card.buttons and self._crowd.clock() < give_up:
+            answers += [press(label, requester) for _ in range(random.choice((1, 1, 2)))]
             for _ in range(int(PRESS_AGAIN_SECONDS / GLANCE_SECONDS)):
                 await asyncio.sleep(GLANCE_SECONDS)
                 if any(answered() for answered in answers):
                     return
 
-    def _press(self, card, job, label, person):
-        self.story.pressed.append(Pressed(job, person, label, time.time()))
+    def _press(self, card, job, requester, label, person):
+        self.story.pressed.append(Pressed(job, person, requester, label, time.time()))
         return self.room.press(card, label, person) if card.buttons else lambda: True

@@ -19,7 +19,8 @@ class Report:
     found: dict
     previews: int
     takeovers: dict
-    """By what was taken over: each one's seconds, and whether the store was away meanwhile."""
+    """By what was taken over: each one's seconds, and whether Redis or another of its kind failed meanwhile."""
+    longest_silence: float
 
     @property
     def messages(self):
@@ -38,6 +39,7 @@ class Report:
         allowed = {kind: counts.pop(kind) for kind in (MARKED_REPEATS, OVERTAKEN)} | {
             "calls reported as outcome unknown": unknown,
             "failures told in words": sum(map(is_failure, seen)),
+            "seconds of the longest silence, with Redis up": round(self.longest_silence),
             "previews left in the chat": self.previews,
         }
         lines = [
@@ -48,11 +50,11 @@ class Report:
             *(f"{count:7}  {kind}{self._examples(kind)}" for kind, count in counts.items()),
             "\nAllowed",
             *(f"{count:7}  {kind}" for kind, count in allowed.items()),
-            "\nTakeover (goal: 10 s at most while the store is up)",
+            "\nTakeover (goal: 10 s at most after one failure)",
         ]
         for name, takeovers in self.takeovers.items():
-            for label, away in (("store up", False), ("across an outage", True)):
-                if times := [seconds for seconds, outage in takeovers if outage == away]:
+            for label, again in (("one failure", False), ("a further failure meanwhile", True)):
+                if times := [seconds for seconds, further in takeovers if further == again]:
                     figures = f"median {median(times):.1f} s, longest {max(times):.1f} s"
                     lines.append(f"{len(times):7}  {name}, {label}: {figures}")
         return "\n".join(lines)

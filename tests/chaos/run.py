@@ -64,7 +64,7 @@ async def run_chaos(folder, *, seed, messages, faults, seconds, breaking=None):
             with Processes(folder, **env) as processes:
                 processes.env = _without_own_settings(processes.env, env)
                 async with Cluster(redis, processes).running() as cluster:
-                    crowd = Crowd(seed, telegram, slack)
+                    crowd = Crowd(seed, telegram, slack, cluster.uptime)
                     trouble = Faults(seed, cluster, crowd, model, telegram, slack)
                     async with asyncio.TaskGroup() as group:
                         only = BREAKAGES[breaking].faults if breaking else ()
@@ -87,10 +87,18 @@ async def run_chaos(folder, *, seed, messages, faults, seconds, breaking=None):
         found=check(stories, ledger) | {"invalid transcripts": provider.refusals, "crashes": cluster.crashes},
         previews=sum(chat.room.previews for chat in crowd.chats),
         takeovers={
-            name: [(end - start, cluster.had_outage(start, end)) for start, end in spans]
-            for name, spans in (("worker", model.takeovers), ("Telegram poller", polls))
+            "worker": _timed(model.takeovers, model.workers_lost, cluster),
+            "Telegram poller": _timed(polls, trouble.pollers_killed, cluster),
         },
+        longest_silence=crowd.longest_silence,
     )
+
+
+def _timed(takeovers, losses, cluster):
+    return [
+        (end - start, cluster.had_outage(start, end) or any(start < at < end for at in losses))
+        for start, end in takeovers
+    ]
 
 
 def _without_own_settings(env, wanted):

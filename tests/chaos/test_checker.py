@@ -15,7 +15,7 @@ def answer(names, name="a1", piece=1, pieces=1, mark=""):
 
 
 WHOLE = "m1 m2 m2=done"
-FINE = {"said": SAID, "seen": [CARD, answer(WHOLE)], "pressed": [Pressed("m2", "U1", "Approve", at=4)]}
+FINE = {"said": SAID, "seen": [CARD, answer(WHOLE)], "pressed": [Pressed("m2", "U1", "U1", "Approve", at=4)]}
 SWAPPED = [answer("m2 m1 m2=done")]
 
 
@@ -36,9 +36,9 @@ SWAPPED = [answer("m2 m1 m2=done")]
         ("unmarked repeats", {"seen": [CARD, CARD, answer(WHOLE)]}),
         (MARKED_REPEATS, {"seen": [answer(WHOLE), answer(WHOLE, mark=f"{RESEND_MARK}\n")]}),
         ("repeated effects", {"ledger": [RESTART, RESTART]}),
-        ("unapproved effects", {"pressed": [Pressed("m2", "U1", "Deny", at=4)]}),
-        ("unapproved effects", {"pressed": [Pressed("m2", "U2", "Approve", at=4)]}),
-        ("unapproved effects", {"pressed": [Pressed("m2", "U1", "Approve", at=6)]}),
+        ("unapproved effects", {"pressed": [Pressed("m2", "U1", "U1", "Deny", at=4)]}),
+        ("unapproved effects", {"pressed": [Pressed("m2", "U2", "U1", "Approve", at=4)]}),
+        ("unapproved effects", {"pressed": [Pressed("m2", "U1", "U1", "Approve", at=6)]}),
         ("unapproved effects", {"ledger": [RESTART, Effect("book", "m1", at=5)]}),
         ("unapproved effects", {"ledger": [RESTART, Effect("restart", "m2again", at=9)]}),
         ("misreported effects", {"ledger": []}),
