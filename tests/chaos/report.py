@@ -19,7 +19,7 @@ class Report:
     found: dict
     previews: int
     takeovers: dict
-    """By what was taken over: each one's seconds, and whether Redis or another of its kind failed meanwhile."""
+    """By role: each one's seconds, and whether Redis or another of that role failed meanwhile."""
     longest_silence: float
 
     @property
