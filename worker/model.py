@@ -51,10 +51,15 @@ class ModelError(Exception):
     """Retries and fallbacks are used up. The text names the cause and is fit for the chat."""
 
     def __init__(
-        self, text: str, kind: Literal["context_too_long", "image_refused", "other"] = "other"
+        self,
+        text: str,
+        kind: Literal["context_too_long", "image_refused", "other"] = "other",
+        model: str = "",
     ) -> None:
         super().__init__(text)
         self.kind = kind
+        self.model = model
+        """The name of the one that `kind` is true of, which may be a fallback."""
 
 
 Listener = Callable[[Literal["delta", "thinking_delta", "restart"], str], None]

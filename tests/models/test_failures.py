@@ -125,6 +125,33 @@ async def test_an_image_is_blamed_only_when_one_was_sent(server, connect):
     assert (await failure_of(connect())).kind == "other"
 
 
+@pytest.mark.parametrize(
+    ("status", "words", "kind"),
+    [
+        (404, "model 'llama3.2-vision' not found", "other"),
+        (400, "meta/llama3.2-vision does not support tools", "other"),
+        (503, "The provisioned capacity is busy", "other"),
+        (404, "No endpoints found that support image input", "image_refused"),
+        (400, "unknown variant `image_url`, expected `text`", "image_refused"),
+        (400, "This is a non-vision model", "image_refused"),
+    ],
+)
+async def test_an_image_is_blamed_only_by_words_about_images(server, connect, status, words, kind):
+    server.otherwise = Failure(status, words)
+    with_image = asking(user("look", images=("a",)), images={"a": ("image/png", b"png")})
+    assert (await failure_of(connect(), with_image)).kind == kind
+
+
+async def test_a_fallback_that_cannot_hold_the_request_is_passed_over(server, connect):
+    server.otherwise = lambda request: Failure(403) if request.model == "scripted" else "Spare."
+    models = {"small": {"model": "spare", "context_tokens": 2000}}
+    long = asking(user("word " * 2000))
+    assert (await connect(models=models, fallback_models="small,spare").complete(long)).model == "spare"
+    assert (await connect(models=models, fallback_models="small").complete(asking())).model == "small"
+    error = await failure_of(connect(models=models, fallback_models="small"), long)
+    assert (error.kind, error.model, server.served) == ("context_too_long", "small", 5)
+
+
 def first_call(request):
     return request.messages[2]["tool_calls"][0]
 
@@ -154,11 +181,15 @@ async def test_a_servers_demand_is_learned_from_one_refusal(server, connect, ref
     assert server.served == 3
 
 
-async def test_reasoning_sealed_under_an_old_key_does_not_block_the_conversation(server, connect):
-    server.will(
-        Reply(calls=[call("weather")], thinking="Hm"),
+@pytest.mark.parametrize(
+    "refusal",
+    [
         Failure(400, "The encrypted content could not be verified."),
-    )
+        Failure(404, "Item with id 'rs_1' not found. Items are not persisted when `store` is set to false."),
+    ],
+)
+async def test_reasoning_that_the_server_cannot_use_does_not_block_the_conversation(server, connect, refusal):
+    server.will(Reply(calls=[call("weather")], thinking="Hm"), refusal)
     model = connect({"api": "responses"})
     reply = await model.complete(asking())
     await model.complete(after(reply))
@@ -189,13 +220,3 @@ async def test_cancelling_closes_the_request_at_the_server(server, connect):
     await closed.wait()
     await asyncio.wait([task])
     assert task.cancelled() and server.served == 1
-
-
-async def test_silently_dropped_input_is_logged(server, connect):
-    server.will(Reply("Hi", usage=(4096, 1)), Reply("Hi", usage=(4096, 1)))
-    model = connect()
-    with capture_logs() as logs:
-        await model.complete(asking(user("word " * 3300)))
-        assert logs == []
-        await model.complete(asking(user("word " * 9000)))
-    assert [line["event"] for line in logs] == ["model_dropped_input"]

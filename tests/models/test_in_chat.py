@@ -5,7 +5,7 @@ import pytest
 from loopline import tool
 from loopline_core.store import runs
 from loopline_core.transcript import Entry, ToolCall
-from tests.support.model_server import Call, ModelServer, Reply, call
+from tests.support.model_server import Call, Failure, ModelServer, Reply, call
 from tests.support.system import OWNER
 from tests.support.waiting import until
 
@@ -123,3 +123,28 @@ async def test_a_choice_that_left_the_settings_falls_back_to_the_planners(start,
     assert await system.ask("/model spare") == "This chat now uses spare."
     await system.ask("hi")
     assert server.requests[0].model == "scripted"
+
+
+@pytest.mark.parametrize("size_is_set", [True, False])
+async def test_a_small_fallback_gets_a_shorter_request_at_no_cost_to_the_chosen_model(
+    start, server, connect, size_is_set
+):
+    def during_outage(request):
+        if request.model == "scripted":
+            return Failure(403)
+        return Failure(400, "prompt is too long") if len(str(request.messages)) > 18_000 else "Spare."
+
+    server.otherwise = "Noted."
+    models = {"spare": {"context_tokens": 6000}} if size_is_set else {}
+    settings = {"models": models, "fallback_models": "spare"}
+    system = await start(model=connect(**settings), fallback_models="spare")
+    for letter in "abcd":
+        await system.ask(f"{letter}word " * 1000)
+
+    server.otherwise = during_outage
+    assert await system.ask("and now?") == "Spare."
+    assert size_is_set == (sum(request.model == "spare" for request in server.requests) == 1)
+
+    server.otherwise = "Back."
+    assert await system.ask("again") == "Back."
+    assert all(f"{letter}word " * 999 in str(server.requests[-1].messages) for letter in "abcd")

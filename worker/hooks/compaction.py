@@ -52,6 +52,8 @@ class Compaction(Hook):
             await self._compact(run, room)
             size = self._size(run)
             request.entries = list(run.transcript)
+        # A fallback stands in for a moment, so what is stored is not cut down to its size.
+        room = min(room, run.scratch.get("fallback_room", room))
         if _restore_request(run, request) or size > room:
             request.entries = shortening.squeeze(request.entries, run.id, room)
             size = total_size(request.entries)
@@ -64,11 +66,21 @@ class Compaction(Hook):
         if all(run_of(entry) == run.id and len(entry.context) < 1000 for entry in request.entries):
             # The request itself is too long, and that is never shortened.
             return False
-        size = total_size(request.entries)
-        run.scratch["room"] = int(size * AFTER_REFUSAL)
-        refused = size + self._fixed_size(request)
-        if refused > 2 * SMALLEST_BUDGET and lower_budget(run.runtime, request.model, int(refused * FULL_AT)):
-            log.warning("context_refused", model=request.model, budget=budget_of(run.runtime, request.model))
+        size, fixed = total_size(request.entries), self._fixed_size(request)
+        runtime, model, room = run.runtime, request.model, int(size * AFTER_REFUSAL)
+        if error.model in runtime.settings.fallback_models and error.model != (
+            model or runtime.settings.planner_model
+        ):
+            model = error.model
+            budget = int(budget_of(runtime, model) * FULL_AT)
+            run.scratch["fallback_room"] = min(room, max(budget - fixed, budget // 4))
+            if size + fixed > budget:
+                return True
+        else:
+            run.scratch["room"] = room
+        refused = size + fixed
+        if refused > 2 * SMALLEST_BUDGET and lower_budget(runtime, model, int(refused * FULL_AT)):
+            log.warning("context_refused", model=model, budget=budget_of(runtime, model))
         return True
 
     async def after_round(self, run: Run, request: ModelRequest, reply: ModelReply) -> None:

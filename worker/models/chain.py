@@ -8,7 +8,7 @@ import structlog
 
 from loopline_core.settings import Settings
 from worker.model import Listener, ModelError, ModelReply, ModelRequest
-from worker.models.client import Client
+from worker.models.client import Client, chars_in
 from worker.models.failures import Failure
 
 log = structlog.get_logger()
@@ -38,16 +38,24 @@ class Chain:
 
     async def complete(self, request: ModelRequest, listener: Listener | None = None) -> ModelReply:
         clients = list(dict.fromkeys([self._chosen(request.model), *self._fallbacks]))
-        causes = []
+        causes, too_small = [], []
         for client in clients:
+            is_fallback = client is not clients[0]
             try:
+                # The request was fitted to the chosen model, and some servers drop the excess in silence.
+                if is_fallback and chars_in(request) > self.context_chars(client.name):
+                    raise Failure("context_too_long")
                 reply = await self._persist(client, request, listener, is_last=client is clients[-1])
             except Failure as failure:
                 causes.append(client.explain(failure))
-                if failure.kind != "other":
-                    raise ModelError(" ".join(causes), failure.kind) from None
+                if is_fallback and failure.kind == "context_too_long":
+                    too_small.append(client.name)
+                elif failure.kind != "other":
+                    raise ModelError(" ".join(causes), failure.kind, client.name) from None
             else:
                 return replace(reply, model=client.name)
+        if too_small:
+            raise ModelError(" ".join(causes), "context_too_long", max(too_small, key=self.context_chars))
         raise ModelError(" ".join(causes))
 
     async def _persist(

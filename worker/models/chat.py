@@ -12,6 +12,7 @@ from worker.models.draft import Draft, DraftCall, usage_from
 from worker.models.failures import Failure
 from worker.models.history import spelled
 from worker.models.quirks import Quirk
+from worker.models.thinking import Speech
 from worker.models.turns import UserTurn, in_stable_order, wire_arguments, wire_name
 
 PATH = "/chat/completions"
@@ -92,7 +93,7 @@ def _filled_in(message: dict[str, Any], quirks: Set[Quirk]) -> dict[str, Any]:
 
 class Answer(Draft):
     def __init__(self, listener: Listener) -> None:
-        super().__init__(listener)
+        super().__init__(Speech(listener))
         self._reasoning: dict[str, list[str]] = defaultdict(list)
         self._details: list[dict[str, Any]] = []
         self._extra_content: Any = None

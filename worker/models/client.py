@@ -22,7 +22,6 @@ log = structlog.get_logger()
 
 CHARS_PER_TOKEN = 4
 LONGEST_DETAIL = 200
-OLLAMA_WINDOWS = (2048, 4096, 8192)
 
 
 class Client:
@@ -76,18 +75,10 @@ class Client:
         provider = self._provider if extra or calls else ""
         entry = Entry(role="assistant", text=text, calls=calls, provider=provider, extra=extra)
         usage = draft.usage or _estimated(request, entry, draft.speech.thought_chars)
-        self._warn_if_input_dropped(request, usage)
         # vLLM can report a call that the limit cut off as a finished one.
         spent = bool(draft.usage and self.named.max_tokens and usage.output_tokens >= self.named.max_tokens)
         cut_off = bool(calls) and (spent or _ends_early(calls[-1].arguments))
         return ModelReply(entry, draft.truncated or cut_off, usage)
-
-    def _warn_if_input_dropped(self, request: ModelRequest, usage: Usage) -> None:
-        """Ollama drops what does not fit and says nothing; a count that stops at its window gives it away."""
-        at_window = any(0 <= window - usage.input_tokens < 8 for window in OLLAMA_WINDOWS)
-        if at_window and _chars_in(request) > usage.input_tokens * (CHARS_PER_TOKEN + 1):
-            fix = "raise the server's context length, and set context_tokens to match"
-            log.warning("model_dropped_input", model=self.name, input_tokens=usage.input_tokens, fix=fix)
 
     def explain(self, failure: Failure) -> str:
         detail = failure.detail.replace(self._key, "[secret]") if len(self._key) >= 8 else failure.detail
@@ -125,13 +116,13 @@ def _ends_early(arguments: str) -> bool:
 
 def _estimated(request: ModelRequest, answer: Entry, thought_chars: int) -> Usage:
     return Usage(
-        input_tokens=_chars_in(request) // CHARS_PER_TOKEN + 1,
+        input_tokens=chars_in(request) // CHARS_PER_TOKEN + 1,
         output_tokens=(_chars_of(answer) + thought_chars) // CHARS_PER_TOKEN + 1,
         estimated=True,
     )
 
 
-def _chars_in(request: ModelRequest) -> int:
+def chars_in(request: ModelRequest) -> int:
     tools = sum(len(tool.name) + len(tool.description) + len(str(tool.parameters)) for tool in request.tools)
     return len(request.system) + tools + sum(map(_chars_of, request.entries))
 

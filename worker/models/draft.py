@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from typing import Any
 
-from worker.model import Listener, Usage
+from worker.model import Usage
 from worker.models.thinking import Speech
 
 
@@ -17,8 +17,8 @@ class DraftCall:
 
 
 class Draft(ABC):
-    def __init__(self, listener: Listener) -> None:
-        self.speech = Speech(listener)
+    def __init__(self, speech: Speech) -> None:
+        self.speech = speech
         self.calls: list[DraftCall] = []
         self.usage: Usage | None = None
         self.finished = False

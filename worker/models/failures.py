@@ -37,8 +37,13 @@ NO_CREDIT = re.compile(
     re.IGNORECASE,
 )
 BAD_KEY = re.compile(r"invalid_api_key|api key not valid|pass a valid api key", re.IGNORECASE)
-NO_MODEL = re.compile(r"model_not_found|model not exist|not a valid model", re.IGNORECASE)
-ABOUT_IMAGES = re.compile(r"image|vision|multi-?modal|mmproj|content must be a string", re.IGNORECASE)
+NO_MODEL = re.compile(r"model_not_found|model not exist|not a valid model|model \S+ not found", re.IGNORECASE)
+# Whole words, and not as a piece of a model's name, such as llama3.2-vision.
+ABOUT_IMAGES = re.compile(
+    r"(?<![a-z/-])(non-)?(images?|vision|multi-?modal|mmproj)(?![a-z]|-\w*\d)|content must be a string",
+    re.IGNORECASE,
+)
+NO_ITEM = r"item with id \S+ not found"
 STATUS_OF_CODE = {"invalid_request_error": 400, "invalid_prompt": 400, "rate_limit_exceeded": 429}
 
 
@@ -96,6 +101,8 @@ def _cause(status: int, words: str, has_images: bool) -> str:
         return "rate"
     if OVERFLOW.search(words):
         return "context_too_long"
+    if re.search(NO_ITEM, words, re.IGNORECASE):
+        return "refused"
     if NO_MODEL.search(words):
         return "unknown_model"
     if has_images and (status == 413 or ABOUT_IMAGES.search(words)):

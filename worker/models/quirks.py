@@ -8,7 +8,7 @@ from enum import Enum
 from urllib.parse import urlsplit
 
 from loopline_core.settings.models import is_openai
-from worker.models.failures import Failure
+from worker.models.failures import NO_ITEM, Failure
 
 _UNWANTED = r"(?=.*(unsupported|not support|not permitted|not allowed|unknown|unrecognized|deprecated))"
 
@@ -23,8 +23,9 @@ class Quirk(Enum):
     NO_REASONING_BACK = _UNWANTED + r"(?=.*messages).*reasoning"
     REASONING_ALWAYS = r"(?=.*(missing|must be passed)).*reasoning_content"
     SIGNATURE_ALWAYS = r"(?=.*missing).*thought.signature"
-    STALE_REASONING = r"(?=.*(invalid|corrupt|could not be)).*(encrypted.content|signature)"
-    """What is stored was sealed under another key. It is true of one conversation, so it is not kept."""
+    STALE_REASONING = r"(?=.*(invalid|corrupt|could not be)).*(encrypted.content|signature)|.*" + NO_ITEM
+    """What is stored was sealed under another key, or the server looks it up by its id, which the API
+    requires. It may be true of just one conversation, so it is not kept."""
 
 
 def known_for(url: str) -> frozenset[Quirk]:

@@ -10,6 +10,7 @@ from worker.models.draft import Draft, DraftCall, usage_from
 from worker.models.failures import Failure
 from worker.models.history import spelled
 from worker.models.quirks import Quirk
+from worker.models.thinking import Speech
 from worker.models.turns import UserTurn, in_stable_order, wire_arguments, wire_name
 
 PATH = "/responses"
@@ -75,7 +76,8 @@ class Answer(Draft):
     """Each reasoning item is kept with the item that followed it, because it must go back in that place."""
 
     def __init__(self, listener: Listener) -> None:
-        super().__init__(listener)
+        # This API has items for thinking, so a closing tag in its text is text.
+        super().__init__(Speech(listener, may_close_alone=False))
         self._extra: dict[str, Any] = {}
         self._reasoning: list[dict[str, Any]] = []
         self._items_done = 0

@@ -20,15 +20,16 @@ class Speech:
     """A server with no reasoning parser leaves thinking in the content, between tags that chunks may split.
 
     Only a tag at the very start opens it, so an answer can be about such tags. Some templates put the
-    opener in the prompt; then the closer alone reveals that all before it was thinking.
+    opener in the prompt; then a closer that ends its line, outside code, reveals that all before it was
+    thinking.
     """
 
-    def __init__(self, listener: Listener) -> None:
+    def __init__(self, listener: Listener, *, may_close_alone: bool = True) -> None:
         self._listener = listener
         self._said: list[str] = []
         self._held = ""
         self._closer: str | None = None
-        self._may_close_alone = True
+        self._may_close_alone = may_close_alone
         self.thought_chars = 0
 
     def think(self, text: str) -> None:
@@ -47,7 +48,7 @@ class Speech:
 
     def finish(self) -> str:
         """The answer. Thinking that was never closed is still thinking."""
-        if not self._closer:
+        if not (self._closer or (self._held == LONE_CLOSER and self._close_alone())):
             self._add(self._held)
         self._held = ""
         return "".join(self._said).rstrip()
@@ -78,14 +79,23 @@ class Speech:
         if not closed:
             self._add(self._hold(text, LONE_CLOSER))
             return ""
+        self._add(before)
+        if not rest:
+            self._held = closed
+        elif not (rest[0] in "\r\n" and self._close_alone()):
+            self._add(closed)
+        return rest
+
+    def _close_alone(self) -> bool:
+        """Take back all that was said as thinking, unless the closer is quoted."""
+        so_far = "".join(self._said)
+        if not self._may_close_alone or _quotes_the_tag(so_far):
+            return False
         self._may_close_alone = False
-        so_far = "".join(self._said) + before
-        if _quotes_the_tag(so_far):
-            return text
         self._said.clear()
         self._listener("restart", "")
         self.think(so_far)
-        return rest
+        return True
 
     def _hold(self, text: str, marker: str) -> str:
         sure = len(text) - unfinished(text, marker)
@@ -99,5 +109,6 @@ class Speech:
 
 
 def _quotes_the_tag(before: str) -> bool:
-    in_code_block = len(re.findall(r"^ *```", before, re.MULTILINE)) % 2 == 1
-    return in_code_block or "<think>" in before or before.endswith(("`", '"', "'", " "))
+    in_code_block = len(re.findall(r"^[ >]*(?:```|~~~)", before, re.MULTILINE)) % 2 == 1
+    in_code_span = len(re.findall("`+", before.rpartition("\n")[2].removeprefix("```"))) % 2 == 1
+    return in_code_block or in_code_span or "<think>" in before
