@@ -2,9 +2,8 @@
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from markdown_it import MarkdownIt
 
-from bot.markdown import render, split_markdown, split_styled
+from bot.markdown import render, split_styled
 from tests.markdown.documents import LETTERS, documents
 
 measures = st.sampled_from(
@@ -35,16 +34,3 @@ def test_styled_parts_are_valid_and_lose_nothing(markdown, limit, measure):
     assert "".join("".join(part.text for part in parts).split()) == "".join(whole.text.split())
     languages = "".join(span.detail for span in whole.spans)
     assert holds_in_order(whole.text, letters(markdown)) or set(languages) & set(LETTERS)
-
-
-@settings(max_examples=80)
-@given(documents, st.integers(40, 300), measures)
-def test_markdown_parts_are_valid_and_lose_nothing(markdown, limit, measure):
-    parts = split_markdown(markdown, limit, measure)
-
-    assert all(part.strip() and measure(part) <= limit for part in parts)
-    assert holds_in_order("".join(parts), letters(markdown))
-    if measure(markdown) > limit:
-        for part in parts:
-            # A code block left open would swallow what follows it.
-            assert MarkdownIt("commonmark", {"html": False}).render(f"{part}\n\nend").endswith("<p>end</p>\n")

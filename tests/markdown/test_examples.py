@@ -1,6 +1,6 @@
 import pytest
 
-from bot.markdown import render, split_markdown, split_styled
+from bot.markdown import render, split_styled
 
 CODE = "\n".join(f"    line_{number:04} = 'some code'" + "\n" * (number % 7 == 3) for number in range(330))
 
@@ -49,25 +49,17 @@ def test_a_long_code_block_is_a_code_block_in_each_part():
     ]
     assert len(styled) == 3 and "\n".join(part.text for part in styled) == CODE
 
-    parts = split_markdown(markdown, 4000)
-    assert all(part.startswith("```python\n") and part.endswith("\n```") for part in parts)
-    assert len(parts) == 3 and "\n".join(part[10:-4] for part in parts) == CODE
-
 
 def test_a_code_block_that_fits_in_a_part_is_not_cut():
     markdown = f"{'word ' * 12}\n\n```\none\n\ntwo\n{'x' * 50}\n```"
     assert split_styled(render(markdown), 100)[1].text.startswith("one")
-    assert split_markdown(markdown, 100)[1].startswith("```\none")
-
-
-def test_a_long_table_repeats_its_head():
-    parts = split_markdown("|a|b|\n|-|-|\n" + "|1|2|\n" * 30, 60)
-    assert all(part.startswith("|a|b|\n|-|-|\n|1|2|") for part in parts)
-    assert "".join(parts).count("|1|2|") == 30
 
 
 def test_cuts_avoid_the_middle_of_a_sentence_of_markup_and_of_an_emoji():
-    assert split_markdown("The start of it all. Then some more words", 30)[0] == "The start of it all."
-    assert split_markdown("some plain words here **bold and long** end", 34)[1] == "**bold and long** end"
+    def parts(markdown, limit):
+        return [part.text.strip() for part in split_styled(render(markdown), limit)]
+
+    assert parts("The start of it all. Then some more words", 30)[0] == "The start of it all."
+    assert parts("some plain words here **bold and long** end", 32)[1] == "bold and long end"
     for glyph in ("👨‍👩‍👧", "🇳🇴", "👍🏽"):
-        assert all(not part.replace(glyph, "") for part in split_markdown(glyph * 30, 23))
+        assert all(not part.replace(glyph, "") for part in parts(glyph * 30, 23))
