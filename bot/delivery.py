@@ -10,7 +10,8 @@ import structlog
 from bot.channel import Channel, ChatClosed, Part, Refused, Send, TryLater
 from loopline_core.approvals import Approval
 from loopline_core.logs import Redactor
-from loopline_core.store import Store, StoreUnavailable, Write, approvals, outbox, patiently
+from loopline_core.messages import Route
+from loopline_core.store import Store, StoreUnavailable, Write, approvals, closed_chats, outbox, patiently
 from loopline_core.store.blobs import release_blob
 from loopline_core.store.leases import Leases
 from loopline_core.store.outbox import Delivery
@@ -26,10 +27,15 @@ MOST_SESSIONS_AT_ONCE = 64
 # Seconds before each further attempt. They grow fast, so that a few attempts outlast a short outage.
 PAUSES = (0.25, 1, 4, 15, 30)
 MOST_CARD_UPDATES = 10
+MOST_CLOSED_SESSIONS = 10_000
 
 
 class _ShuttingDown(Exception):
     pass
+
+
+class _StillClosed(ChatClosed):
+    """Known from an earlier refusal, with no new request."""
 
 
 class Courier(Generic[Part]):
@@ -49,6 +55,8 @@ class Courier(Generic[Part]):
         self._redact = Redactor(store.settings)
         self._sessions = Tasks()
         self._pausing: set[asyncio.Timeout] = set()
+        self._found_closed: dict[str, None] = {}
+        """The store is asked about these sessions alone, so that other replies pay nothing."""
 
     async def serve(self) -> None:
         """Deliver until told to stop. Sends in flight then finish, and the rest is left for other bots."""
@@ -97,6 +105,8 @@ class Courier(Generic[Part]):
 
     async def _deliver(self, delivery: Delivery) -> None:
         entry, approval = delivery.entry, None
+        if entry.route.session_id in self._found_closed:
+            await self._refuse_if_closed(entry.route)
         if approval_id := entry.approval_id:
             approval = await patiently(lambda: approvals.load(self._store, approval_id))
         if entry.kind == "card" and approval is None:
@@ -114,6 +124,11 @@ class Courier(Generic[Part]):
             return await delivery.finish_entry()
         while delivery.held and delivery.entry.id == entry.id:
             await self._send_next(delivery, parts)
+
+    async def _refuse_if_closed(self, route: Route) -> None:
+        if cause := await patiently(lambda: closed_chats.why_closed(self._store, route)):
+            raise _StillClosed(cause)
+        self._found_closed.pop(route.session_id, None)
 
     async def _send_next(self, delivery: Delivery, parts: Sequence[Part]) -> None:
         entry, index, unknown = delivery.entry, delivery.sent, delivery.unknown
@@ -190,6 +205,8 @@ class Courier(Generic[Part]):
     def _give_up(self, delivery: Delivery, refusal: Refused) -> list[Write]:
         """Set an entry aside, and leave neither a run nor a person waiting for it."""
         entry, writes = delivery.entry, self._set_aside(delivery, str(refusal))
+        if isinstance(refusal, ChatClosed) and not isinstance(refusal, _StillClosed):
+            writes += self._remember_closed(entry.route, str(refusal))
         if entry.kind == "card" and entry.approval_id:
             writes.append(approvals.close_as_undeliverable(entry.approval_id))
         elif entry.kind != "notice" and not isinstance(refusal, ChatClosed):
@@ -197,6 +214,12 @@ class Courier(Generic[Part]):
                 entry.route, f"I could not deliver a {entry.kind} here. /status says why."
             )
         return writes
+
+    def _remember_closed(self, route: Route, cause: str) -> list[Write]:
+        self._found_closed[route.session_id] = None
+        if len(self._found_closed) > MOST_CLOSED_SESSIONS:
+            del self._found_closed[next(iter(self._found_closed))]
+        return closed_chats.close(route, self._redact(cause))
 
     def _set_aside(self, delivery: Delivery, cause: str) -> list[Write]:
         log.warning("undelivered", entry=delivery.entry.id, session_id=delivery.lease.member, cause=cause)

@@ -67,7 +67,7 @@ class Surface(ABC):
 
     @abstractmethod
     async def open(self, route: Route, run_id: str) -> str:
-        """Post a silent placeholder and return its id."""
+        """Post a placeholder, silently if the platform can, and return its id."""
 
     @abstractmethod
     async def draw(self, route: Route, run_id: str, ref: str | None, view: View) -> None:

@@ -16,7 +16,7 @@ from slack_sdk.errors import SlackApiError
 from slack_sdk.web.async_client import AsyncWebClient
 from slack_sdk.web.async_slack_response import AsyncSlackResponse
 
-from bot.channel import OutcomeUnknown, Refused, TryLater
+from bot.channel import ChatClosed, OutcomeUnknown, Refused, TryLater
 from bot.slack.manifest import APP_TOKEN_SCOPE, SCOPES
 from loopline_core.settings import Settings
 from loopline_core.settings.fields import SettingsError
@@ -34,6 +34,14 @@ BAD_TOKEN = {"invalid_auth", "not_authed", "token_revoked", "token_expired", "ac
 UNCLEAR = {"internal_error", "fatal_error", "request_timeout"}
 BUSY = {"service_unavailable", "team_added_to_org", "org_login_required"}
 RATE_LIMITED = {"ratelimited", "rate_limited"}
+CLOSED = {
+    "channel_not_found",
+    "not_in_channel",
+    "is_archived",
+    "messages_tab_disabled",
+    "restricted_action_read_only_channel",
+    "restricted_action_thread_locked",
+}
 SENT_AS_JSON = {"chat.postMessage", "chat.postEphemeral", "chat.update", "agents.sessions.setStatus"}
 
 
@@ -41,6 +49,10 @@ class Declined(Refused):
     def __init__(self, method: str, code: str) -> None:
         super().__init__(f"Slack answered {method} with {code}")
         self.code = code
+
+
+class ShutOut(Declined, ChatClosed):
+    pass
 
 
 class BadToken(TryLater):
@@ -150,7 +162,7 @@ class Api:
             return TryLater(f"Slack answered {method} with {code}")
         if code in UNCLEAR or status >= 500 or (status < 400 and not code):
             return OutcomeUnknown(f"Slack answered {method} with {code or f'HTTP {status}'}")
-        return Declined(method, code or f"HTTP {status}")
+        return (ShutOut if code in CLOSED else Declined)(method, code or f"HTTP {status}")
 
 
 def _retry_after(headers: Mapping[str, str]) -> float:

@@ -14,7 +14,15 @@ LONGEST_SECTION = 3000
 # chat.update refuses a longer `text`.
 UPDATE_BYTES = 4000
 STYLES = {"bold": "bold", "italic": "italic", "strikethrough": "strike", "code": "code"}
-BARE_ADDRESS = re.compile(r"https?://[\w-]+(?:\.[\w-]+)+[!#-&*-;=?-~]*(?<![.,:;!?*_\]])", re.ASCII)
+# Quotation marks, the long dash, the ellipsis, direction marks, and the punctuation of Chinese and Japanese.
+ENDS_AN_ADDRESS = (
+    r'\s<>"`«»\u2014\u2018-\u201f\u2026\u202a-\u202e'
+    r"\u3001\u3002\u3008-\u3011\uff01\uff08\uff09\uff0c\uff1a\uff1b\uff1f"
+)
+BARE_ADDRESS = re.compile(
+    rf"https?://(?:[\w-]+\.)+(?:[A-Za-z0-9-]+|\w+)(?::\d+)?(?:[/?#][^{ENDS_AN_ADDRESS}]*)?"
+)
+CLOSERS = {"(": ")", "[": "]"}
 
 
 class Post(NamedTuple):
@@ -110,11 +118,23 @@ def _piece(text: str, spans: list[Span]) -> Json:
 
 def _bare_links(part: Styled) -> list[Span]:
     taken = [span for span in part.spans if span.style in ("link", "code", "code_block")]
+    addresses = ((found.start(), _trimmed(found[0])) for found in BARE_ADDRESS.finditer(part.text))
+    links = (Span(start, start + len(address), "link", address) for start, address in addresses)
     return [
-        Span(*found.span(), "link", found[0])
-        for found in BARE_ADDRESS.finditer(part.text)
-        if not any(span.start < found.end() and found.start() < span.end for span in taken)
+        link for link in links if not any(span.start < link.end and link.start < span.end for span in taken)
     ]
+
+
+def _trimmed(address: str) -> str:
+    """Without what belongs to the sentence: a bracket that it did not open, and the last punctuation."""
+    awaited = []
+    for at, char in enumerate(address):
+        if char in CLOSERS:
+            awaited.append(CLOSERS[char])
+        elif char in CLOSERS.values() and not (awaited and awaited.pop() == char):
+            address = address[:at]
+            break
+    return address.rstrip(".,:;!?*'([")
 
 
 def _plain(part: Styled) -> str:

@@ -1,10 +1,9 @@
 """Approval cards."""
 
-import re
-
 from bot.markdown import Styled
 from bot.slack.blocks import Json, Post, button, note, plain_text, rich_text
 from bot.slack.commands import as_typed_in
+from bot.wording import always_allows, approvers_on, arguments_file
 from loopline_core.approvals import Approval, ApprovalRequest
 from loopline_core.literal import visible
 
@@ -13,7 +12,7 @@ LONGEST_HEADER = 150
 MOST_MENTIONS = 30
 BUTTONS = {"approve": ("Approve", "primary"), "deny": ("Deny", "danger"), "always": ("Always", None)}
 SEE_ABOVE = (
-    "The reason and the arguments are too long for this card. Read all of them above before you decide."
+    "The reason and the arguments are too long for this card. Read them in {} above before you decide."
 )
 
 
@@ -30,32 +29,22 @@ def overflows(request: ApprovalRequest) -> bool:
 def card(approval: Approval, bot_name: str) -> Post:
     request = approval.request
     title = f"{'Approval needed' if approval.choices else 'Approval'}: {visible(request.tool)}"
-    body = Styled(SEE_ABOVE) if overflows(request) else details(request)
+    body = Styled(SEE_ABOVE.format(arguments_file(request))) if overflows(request) else details(request)
     standing = as_typed_in(request.route, approval.standing, bot_name)
     if not request.route.private:
         standing = f"Asked by {request.requester.label}. {standing}"
     if "always" in approval.choices:
         reset = as_typed_in(request.route, "/reset", bot_name)
-        standing += f" Always also allows later calls until {reset}: {_brief(request.always or '')}"
+        standing += f" Always allows {always_allows(request)} until {reset}."
     blocks: list[Json] = [
         {"type": "header", "text": plain_text(title[:LONGEST_HEADER])},
         rich_text(body),
         note(standing),
     ]
-    if mentions := _approvers(request) if approval.choices else ():
+    if mentions := tuple(approvers_on("slack", request)[:MOST_MENTIONS]) if approval.choices else ():
         line = f"For {', '.join(f'<@{user}>' for user in mentions)} to decide."
         blocks.append({"type": "section", "text": {"type": "mrkdwn", "text": line, "verbatim": True}})
     if approval.choices:
         buttons = [button(BUTTONS[each][0], each, request.id, BUTTONS[each][1]) for each in approval.choices]
         blocks.append({"type": "actions", "elements": buttons})
     return Post(f"{title}\n{standing}\n{body.text}", blocks, mentions)
-
-
-def _approvers(request: ApprovalRequest) -> tuple[str, ...]:
-    named = (each for each in request.approvers if request.self_approve or each != request.requester.id)
-    users = [found[1] for each in named if (found := re.fullmatch(r"slack:([A-Z0-9]+)", each))]
-    return tuple(users[:MOST_MENTIONS])
-
-
-def _brief(text: str) -> str:
-    return visible(text) if len(text) <= 100 else "exactly this call"

@@ -32,6 +32,7 @@ from loopline_core.tasks import together
 POSTS_IN_A_CHAT = Limit(3, 3)
 POSTS = Limit(300, 60)
 EDITS = Limit(50, 60)
+DELETIONS = Limit(50, 60)
 LOOKUP_PAUSES = (0.25, 2)
 
 
@@ -48,7 +49,8 @@ class SlackChannel(Channel[Part]):
         self._threads = Threads(self._api, self._people, self._state)
         self._sending = Sending(self._api, store, self._state)
         self._pacer = Pacer([POSTS], lambda chat: [POSTS_IN_A_CHAT]) if paced else Pacer()
-        self._surface = SlackSurface(self._api, self._pacer, Pacer([EDITS] if paced else []))
+        editing, deleting = (Pacer([limit] if paced else []) for limit in (EDITS, DELETIONS))
+        self._surface = SlackSurface(self._api, self._pacer, editing, deleting)
         self._previews = Previews(store, self.name, self._surface)
 
     async def start(self, intake: Intake) -> None:

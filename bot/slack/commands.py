@@ -2,22 +2,17 @@
 
 import re
 
-from bot import commands
+from bot.wording import command_named
 from loopline_core.messages import Route
 
 NAMED_IN_TEXT = re.compile(r"(?<![^\s(\"'])/([a-z_]+)(?![\w/-]|\.\w)")
 PERSON = re.compile(r"<@([A-Z0-9]+)(?:\|[^>]*)?>")
 
 
-def known(name: str) -> commands.Command | None:
-    name = name.lower()
-    return next((each for each in commands.table() if name == each.name or name in each.aliases), None)
-
-
 def normalised(text: str) -> str:
     """`!reset` and `/loopline reset` as intake's `/reset`, with people as their ids."""
     found = re.fullmatch(r"(?:[/!]loopline\s+[/!]?|[/!])([A-Za-z_]+)(\s.*)?", text, re.DOTALL)
-    if found is None or not known(found[1]):
+    if found is None or not command_named(found[1]):
         return text
     return f"/{found[1]}" + PERSON.sub(r"slack:\1", found[2] or "")
 
@@ -27,7 +22,7 @@ def as_typed_in(route: Route, text: str, bot_name: str) -> str:
 
     def form(found: re.Match[str]) -> str:
         name = found[1]
-        if not known(name):
+        if not command_named(name):
             return found[0]
         if route.thread:
             return f"!{name}" if route.private else f"@{bot_name} !{name}"

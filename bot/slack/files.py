@@ -1,16 +1,21 @@
 """Files from Slack and to it."""
 
+import asyncio
+from contextlib import suppress
 from urllib.parse import urlsplit
 
 import aiohttp
 
 from bot.channel import OutcomeUnknown, Refused, TryLater
-from bot.slack.api import Api, Json
+from bot.slack.api import Api, Declined, Json
+from bot.wording import file_size
 from loopline_core.messages import Attachment
 from loopline_core.store import Store
 from loopline_core.store.blobs import save_blob
 
 TRANSFER = aiohttp.ClientTimeout(total=300, connect=10, sock_read=30)
+SHARE_SECONDS = 10
+SHARE_PAUSES = (0.1, 0.2, 0.4, 0.8, 1.5, 2, 2, 2)
 SLACK_HOSTS = (".slack.com", ".slack-gov.com")
 ELSEWHERE = "it is kept outside Slack, or Slack does not let this app open it"
 
@@ -28,7 +33,7 @@ def attachment_of(file: Json) -> Attachment:
 async def download(api: Api, store: Store, scope_id: str, file: Attachment) -> Attachment:
     """Raises `TryLater` when another attempt may work."""
     limit = store.settings.max_file_bytes
-    too_large = file.but(problem=f"it is larger than the limit of {_size(limit)}")
+    too_large = file.but(problem=f"it is larger than the limit of {file_size(limit)}")
     if (file.size or 0) > limit:
         return too_large
     if not (file.source and _is_slacks(api, file.source)):
@@ -69,13 +74,24 @@ async def upload(api: Api, name: str, data: bytes) -> str:
     return str(place["file_id"])
 
 
+async def wait_until_shared(api: Api, file_id: str) -> bool:
+    """Slack posts a file some time after it answers. False if it has not yet, or will not say."""
+    with suppress(TimeoutError):
+        async with asyncio.timeout(SHARE_SECONDS):
+            for seconds in SHARE_PAUSES:
+                await asyncio.sleep(seconds)
+                try:
+                    if (await api.call("files.info", file=file_id))["file"].get("shares"):
+                        return True
+                except (TryLater, OutcomeUnknown, Refused) as error:
+                    if isinstance(error, Declined) and error.code != "file_not_found":
+                        break
+    return False
+
+
 def _is_slacks(api: Api, address: str) -> bool:
     """The download carries the bot's token, which must go nowhere else."""
     url = urlsplit(address)
     if url[:2] == urlsplit(api.client.base_url)[:2]:
         return True
     return url.scheme == "https" and f".{url.hostname}".endswith(SLACK_HOSTS)
-
-
-def _size(count: int) -> str:
-    return f"{count / 1e6:g} MB" if count >= 100_000 else f"{count:,} bytes"

@@ -3,9 +3,9 @@
 import asyncio
 import re
 import time
-from collections.abc import Sequence
+from collections.abc import Awaitable, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, TypeVar
 from weakref import WeakValueDictionary
 
 from bot import commands
@@ -14,16 +14,19 @@ from bot.intake import Intake, Receipt
 from bot.slack.api import Api, Json
 from bot.slack.blocks import escape
 from bot.slack.cards import BUTTONS
-from bot.slack.commands import PERSON, as_typed_in, known, normalised
+from bot.slack.commands import PERSON, as_typed_in, normalised
 from bot.slack.files import attachment_of
 from bot.slack.people import LOOKUP_SECONDS, People
 from bot.slack.reading import attached_to, from_markup
 from bot.slack.threads import Threads
+from bot.wording import command_named
 from loopline_core.approvals import Press
 from loopline_core.messages import Route, RuntimeMessage, Sender
-from loopline_core.store import Write, runs
+from loopline_core.store import Write, closed_chats, runs
 from loopline_core.store.channel_state import ChannelState
 from loopline_core.tasks import Tasks
+
+T = TypeVar("T")
 
 NEW_INPUT = (None, "file_share", "thread_broadcast", "me_message")
 # In a channel, these are answered to the caller alone.
@@ -97,7 +100,7 @@ class Receiving:
         line = f"/reset {argument}" if body["command"] == "/reset" else f"/{argument.lstrip('/!') or 'help'}"
         text, route = normalised(line.strip()), route_to(chat, None, private=chat.startswith("D"))
         name = text[1:].split()[0]
-        command = known(name)
+        command = command_named(name)
         async with self._turn(user):
             if command is None:
                 answer = f"There is no command {name[:50]}. /help lists them."
@@ -121,7 +124,7 @@ class Receiving:
                 press = Press(
                     approval_id=action["value"], choice=action["action_id"], sender=sender, chat=chat
                 )
-                result = await self._intake.press(press)
+                result = await self._heard_from(route, self._intake.press(press))
                 answer = "" if result.verdict == "recorded" else result.text
             else:
                 return
@@ -176,13 +179,16 @@ class Receiving:
         )
         found = commands.find(text) if route.thread else None
         if not (found and found[0].name == "reset"):
-            return await self._intake.receive(message, writes)
+            return await self._heard_from(route, self._intake.receive(message, writes))
         # What was reset must not come back as the thread's context.
         before = await runs.current_conversation(store, route.session_id)
-        receipt = await self._intake.receive(message, writes)
+        receipt = await self._heard_from(route, self._intake.receive(message, writes))
         if await runs.current_conversation(store, route.session_id) != before:
             await self._threads.mark_read(route, route.reply_to or f"{time.time():.6f}")
         return receipt
+
+    async def _heard_from(self, route: Route, storing: Awaitable[T]) -> T:
+        return await closed_chats.reopening(self._intake.store, route.channel, route.chat, storing)
 
     async def _sender(self, user: str) -> Sender:
         if person := await self._people.look_up(user):

@@ -1,17 +1,18 @@
 """An outbox entry as Slack messages, and finding one again after an unknown outcome."""
 
 import asyncio
-from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
-from bot.channel import RESEND_MARK, OutcomeUnknown, Refused, Send, TryLater
+from bot.channel import RESEND_MARK, Refused, Send, TryLater
 from bot.markdown import Styled, render
 from bot.slack import cards
 from bot.slack.api import Api, Declined, Json
 from bot.slack.blocks import Post, escape, posts, sections
 from bot.slack.commands import as_typed_in
-from bot.slack.files import upload
+from bot.slack.files import upload, wait_until_shared
+from bot.text_uploads import TextUploads
+from bot.wording import arguments_file, in_place_of
 from loopline_core.approvals import Approval
 from loopline_core.outgoing import Outgoing
 from loopline_core.store import Store, StoreUnavailable
@@ -43,6 +44,7 @@ class Sending:
         self._api = api
         self._store = store
         self._state = state
+        self._text_uploads = TextUploads(state)
 
     async def render(self, entry: Outgoing, approval: Approval | None) -> list[Part]:
         if entry.kind == "card" and approval:
@@ -54,7 +56,7 @@ class Sending:
         text = entry.text
         if entry.kind == "notice" or entry.outcome not in (None, "answered"):
             text = as_typed_in(entry.route, text, self._api.me.name)
-        if len(text) > LONGEST_IN_MESSAGES and await self._may_upload(entry):
+        if len(text) > LONGEST_IN_MESSAGES and not await self._text_uploads.were_refused(entry):
             return [
                 Upload(
                     "reply.md" if entry.kind == "reply" else "reply.txt", AS_FILE.format(size=len(text)), text
@@ -79,6 +81,8 @@ class Sending:
     async def find(self, send: Send) -> str | None:
         route, wanted = send.entry.route, _metadata(send)
         file_id = await self._state.get(f"upload:{send.key}")
+        if file_id and await wait_until_shared(self._api, file_id):
+            return file_id
         async for message in self._api.messages(route.chat, route.thread, oldest=route.reply_to):
             has_file = file_id and any(file.get("id") == file_id for file in message.get("files") or ())
             if (has_file or message.get("metadata") == wanted) and self._api.is_mine(message):
@@ -101,15 +105,10 @@ class Sending:
     async def _ahead_of_card(self, entry: Outgoing, approval: Approval) -> list[Part]:
         if not cards.overflows(approval.request):
             return []
-        details = cards.details(approval.request)
-        if await self._may_upload(entry):
-            return [
-                Upload("arguments.txt", "The whole of the call that the next card asks about.", details.text)
-            ]
-        return [*posts(details)]
-
-    async def _may_upload(self, entry: Outgoing) -> bool:
-        return not await self._state.get(f"no-upload:{entry.id}")
+        name, details = arguments_file(approval.request), cards.details(approval.request)
+        if await self._text_uploads.were_refused(entry):
+            return [*posts(Styled.join([in_place_of(name), details], "\n"))]
+        return [Upload(name, "The whole of the call that the next card asks about.", details.text)]
 
     async def _post(self, send: Send, post: Post) -> str:
         route, arguments = send.entry.route, post.arguments()
@@ -133,10 +132,7 @@ class Sending:
             raise TryLater(str(error)) from error
         except Refused as refusal:
             if part.text:
-                await self._state.set(f"no-upload:{send.entry.id}", str(refusal), REMEMBER_SECONDS)
-                raise TryLater(f"{refusal}; sending it as messages instead") from refusal
-            with suppress(TryLater, Refused, OutcomeUnknown):
-                await self._post(send, Post(f"I could not send the file {part.name}: {refusal}.", []))
+                await self._text_uploads.fall_back(send.entry, refusal)
             raise
 
     async def _upload(self, send: Send, part: Upload) -> str:
@@ -154,6 +150,8 @@ class Sending:
             thread_ts=send.entry.route.thread,
             initial_comment=escape(caption) or None,
         )
+        # Or the next message, such as the card that points to this file, could come first.
+        await wait_until_shared(self._api, file_id)
         return file_id
 
 

@@ -30,10 +30,11 @@ NO_STATUS_LINE = {
 
 
 class SlackSurface(Surface):
-    def __init__(self, api: Api, posting: Pacer, editing: Pacer) -> None:
+    def __init__(self, api: Api, posting: Pacer, editing: Pacer, deleting: Pacer) -> None:
         self._api = api
         self._posting = posting
         self._editing = editing
+        self._deleting = deleting
         self._has_status_line = True
         # Its successor is for agents alone. If Slack withdraws it, a placeholder takes its place.
         warnings.filterwarnings("ignore", "assistant.threads.setStatus is deprecated")
@@ -64,6 +65,8 @@ class SlackSurface(Surface):
                 await asyncio.wait_for(self._set_status(route, working=False), HANDOVER_SECONDS)
 
     async def open(self, route: Route, run_id: str) -> str:
+        # Each must be deleted again, and Slack allows far fewer deletions than posts.
+        self._deleting.take_spare(route.chat)
         self._posting.take_spare(route.chat)
         posted = await self._api.call(
             "chat.postMessage",

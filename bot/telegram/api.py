@@ -1,6 +1,7 @@
 """The Bot API, and what each of its errors means for delivery."""
 
 import asyncio
+import re
 from collections.abc import Awaitable, Callable
 from typing import Any, TypeVar
 
@@ -14,6 +15,8 @@ T = TypeVar("T")
 
 RETRY_PAUSES = (0.25, 0.5, 1, 2)
 LASTING_ERRORS = (BadRequest, ChatMigrated, Forbidden)
+# Not "message to edit not found", which just means that someone deleted a card.
+NO_SUCH_PLACE = re.compile("(chat|thread) not found", re.IGNORECASE)
 
 
 class ProbablyNotSent(OutcomeUnknown):
@@ -57,6 +60,6 @@ def for_delivery(error: TelegramError) -> Exception:
         # A revoked token is the operator's to replace, and the replies can wait for that.
         return TryLater("Telegram refuses TELEGRAM_BOT_TOKEN")
     if isinstance(error, LASTING_ERRORS):
-        closed = isinstance(error, Forbidden) or "not found" in error.message
+        closed = isinstance(error, Forbidden) or NO_SUCH_PLACE.search(error.message)
         return (ChatClosed if closed else Refused)(f"Telegram refused it: {error.message}")
     return (ProbablyNotSent if isinstance(error, ServerFailed) else OutcomeUnknown)(error.message)

@@ -2,8 +2,9 @@
 
 from bot.markdown import Styled
 from bot.telegram.entities import units, without_pings
-from bot.telegram.parts import Part, Upload
+from bot.telegram.parts import Part, Upload, fitted
 from bot.telegram.wire import NAME
+from bot.wording import always_allows, approvers_on, arguments_file, in_place_of
 from loopline_core.approvals import Approval, ApprovalRequest, Choice
 from loopline_core.literal import visible
 
@@ -14,13 +15,20 @@ LONGEST_LINE = 100
 MOST_MENTIONS = 15
 
 
-def card_parts(approval: Approval) -> list[Part]:
+def card_parts(approval: Approval, *, as_file: bool = True) -> list[Part]:
     request = approval.request
     if _fits(request):
         return [card(approval)]
-    whole = f"{request.tool}\n\n{request.reason}\n\n{request.arguments}\n"
-    caption = Styled("The whole arguments of the call below.")
-    return [Part(caption, Upload(_file_name(request), whole.encode())), card(approval)]
+    name, call = arguments_file(request), f"{request.tool}\n\n{request.reason}\n"
+    if as_file:
+        whole = Upload(name, f"{call}\n{request.arguments}\n".encode(), is_text=True)
+        return [Part(Styled("The whole arguments of the call below."), whole), card(approval)]
+    lines: list[Styled | str] = [
+        in_place_of(name),
+        call,
+        Styled(request.arguments).styled("code_block", "json"),
+    ]
+    return [*map(Part, fitted(Styled.join(lines, "\n"), private=request.route.private)), card(approval)]
 
 
 def card(approval: Approval) -> Part:
@@ -32,10 +40,10 @@ def card(approval: Approval) -> Part:
         lines += [request.reason, Styled(request.arguments).styled("code_block", "json")]
     else:
         # Showing a part of the arguments would invite a decision on that part.
-        lines += [_line(request.reason), f"The arguments are long: read them in {_file_name(request)} above."]
+        name = arguments_file(request)
+        lines += [_line(request.reason), f"The arguments are long: read them in {name} above."]
     if "always" in approval.choices:
-        what = "this tool" if request.always == request.tool else "this exact call"
-        lines.append(f"Always allows {what} until the conversation is reset.")
+        lines.append(f"Always allows {always_allows(request)} until the conversation is reset.")
     lines.append(Styled(_line(approval.standing, 2 * LONGEST_LINE)).styled("bold"))
     content = Styled.join(filter(None, lines), "\n")
     content = content if request.route.private else without_pings(content)
@@ -51,19 +59,13 @@ def pressed(data: str) -> tuple[Choice, str] | None:
 
 
 def _mentions(request: ApprovalRequest) -> list[Styled]:
-    barred = "" if request.self_approve else request.requester.id
-    people = (person.partition(":") for person in request.approvers if person != barred)
-    ids = [user_id for channel, _, user_id in people if channel == NAME and user_id.isdecimal()]
+    ids = [user_id for user_id in approvers_on(NAME, request) if user_id.isdecimal()]
     return [Styled(f"{NAME}:{user_id}").styled("mention", user_id) for user_id in ids[:MOST_MENTIONS]]
 
 
 def _fits(request: ApprovalRequest) -> bool:
     details = request.reason + request.arguments
     return units(details) + details.count("@") <= LONGEST_DETAILS
-
-
-def _file_name(request: ApprovalRequest) -> str:
-    return f"arguments-{request.id[:6]}.txt"
 
 
 def _code(text: str) -> Styled:

@@ -8,7 +8,7 @@ import structlog
 from telegram.error import InvalidToken, TelegramError
 
 from bot import commands
-from bot.channel import RESEND_MARK, Channel, Send, TryLater, Webhook
+from bot.channel import RESEND_MARK, Channel, Refused, Send, TryLater, Webhook
 from bot.intake import Intake
 from bot.markdown import Styled, render
 from bot.previews import Previews
@@ -24,12 +24,14 @@ from bot.telegram.transport import Throttled
 from bot.telegram.updates import Updates
 from bot.telegram.webhook import Hook
 from bot.telegram.wire import NAME, User
+from bot.text_uploads import TextUploads
 from loopline_core.approvals import Approval
 from loopline_core.events import LiveEvent
 from loopline_core.messages import Route, RuntimeMessage
 from loopline_core.outgoing import Outgoing
 from loopline_core.settings.fields import SettingsError
 from loopline_core.store import Store
+from loopline_core.store.channel_state import ChannelState
 from loopline_core.store.locks import while_holding
 from loopline_core.tasks import together
 
@@ -48,6 +50,7 @@ class TelegramChannel(Channel[Part]):
         self._groups = Groups(store)
         self._sending = Sending(self._api, self._groups, settings.telegram_rate)
         self._previews = Previews(store, NAME, TelegramSurface(self._api, self._sending))
+        self._text_uploads = TextUploads(ChannelState(store, NAME))
         url = settings.telegram_webhook_url
         self._hook = Hook(settings, url, token) if url else None
         self._updates: Updates | None = None
@@ -91,10 +94,11 @@ class TelegramChannel(Channel[Part]):
         return await with_files(self._api, self._store, message)
 
     async def render(self, entry: Outgoing, approval: Approval | None) -> Sequence[Part]:
-        if entry.kind == "card" and approval:
-            return card_parts(approval)
-        parts = await (file_parts(self._store, entry) if entry.kind == "file" else reply_parts(entry))
-        return [part._replace(points_to=approval.message_ref) for part in parts] if approval else parts
+        parts = await self._parts(entry, approval, as_file=True)
+        has_text_file = any(part.upload and part.upload.is_text for part in parts)
+        if has_text_file and await self._text_uploads.were_refused(entry):
+            return await self._parts(entry, approval, as_file=False)
+        return parts
 
     async def pace(self, route: Route) -> None:
         await self._sending.pacer.wait(self._sending.current(route))
@@ -108,6 +112,10 @@ class TelegramChannel(Channel[Part]):
         failures = self._failed_resends.pop(send.key, 0)
         try:
             return await self._sending.post(send.entry.route, part, as_reply=send.index == 0)
+        except Refused as refusal:
+            if part.upload and part.upload.is_text:
+                await self._text_uploads.fall_back(send.entry, refusal)
+            raise
         except ProbablyNotSent as error:
             if not send.resend or failures >= MOST_FAILED_RESENDS:
                 raise
@@ -127,6 +135,15 @@ class TelegramChannel(Channel[Part]):
 
     def show(self, event: LiveEvent) -> None:
         self._previews.show(event)
+
+    async def _parts(self, entry: Outgoing, approval: Approval | None, *, as_file: bool) -> list[Part]:
+        if entry.kind == "card" and approval:
+            return card_parts(approval, as_file=as_file)
+        if entry.kind == "file":
+            parts = await file_parts(self._store, entry)
+        else:
+            parts = await reply_parts(entry, as_file=as_file)
+        return [part._replace(points_to=approval.message_ref) for part in parts] if approval else parts
 
     async def _register_menu(self) -> None:
         menu = [

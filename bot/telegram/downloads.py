@@ -7,6 +7,7 @@ from telegram.error import TelegramError
 
 from bot.telegram.api import Api, with_retries
 from bot.telegram.incoming import IN_ALBUM
+from bot.wording import file_size
 from loopline_core.messages import Attachment, RuntimeMessage
 from loopline_core.store import Store, blobs, patiently
 
@@ -26,7 +27,7 @@ async def with_files(api: Api, store: Store, message: RuntimeMessage) -> Runtime
 
 async def _fetch(api: Api, store: Store, scope_id: str, file: Attachment) -> Attachment:
     limit = min(store.settings.max_file_bytes, LARGEST_DOWNLOAD)
-    too_large = file.but(problem=f"It is larger than the limit of {_size(limit)}.")
+    too_large = file.but(problem=f"It is larger than the limit of {file_size(limit)}.")
     if (file.size or 0) > limit:
         return too_large
     try:
@@ -37,7 +38,3 @@ async def _fetch(api: Api, store: Store, scope_id: str, file: Attachment) -> Att
         return file.but(problem=f"Telegram did not hand it over ({error.message}). Send it again.")
     blob_id = await patiently(lambda: blobs.save_blob(store, scope_id, data))
     return file.but(blob_id=blob_id, size=len(data))
-
-
-def _size(count: int) -> str:
-    return f"{count // 10**6} MB" if count >= 10**7 else f"{count:,} bytes"

@@ -6,7 +6,14 @@ from typing import Any
 from bot.markdown import Span, Styled
 
 TYPES = {"code_block": "pre", "quote": "blockquote", "link": "text_link", "mention": "text_link"}
-USERNAME = re.compile(r"(?<![\w/])@[A-Za-z]\w{2,}", re.ASCII)
+# Telegram takes these out of a text before it looks for names.
+STRIPPED = "\r\u2028-\u202e\u030a\u0333\u033f"
+# A name within a web address is part of that link, so addresses are matched too, and passed over.
+ADDRESS_OR_NAME = re.compile(
+    r"(?<![^\s(])https?://(?:[a-z0-9]+(?:-[a-z0-9]+)*\.)+[a-z]{2,}/[\w/.~%@=&?#+-]*"
+    rf"|(?P<name>(?<!\w)@(?:[{STRIPPED}]*\w){{3,}})",
+    re.ASCII,
+)
 WORD_JOINER = "\u2060"
 
 
@@ -38,8 +45,8 @@ def without_pings(content: Styled) -> Styled:
     inert = [span for span in content.spans if span.style in ("code", "code_block", "link")]
     names = [
         Span(*found.span(), "code")
-        for found in USERNAME.finditer(content.text)
-        if not any(span.start < found.end() and found.start() < span.end for span in inert)
+        for found in ADDRESS_OR_NAME.finditer(content.text)
+        if found["name"] and not any(span.start < found.end() and found.start() < span.end for span in inert)
     ]
     return Styled(
         content.text, tuple(sorted((*content.spans, *names), key=lambda span: (span.start, -span.end)))
@@ -51,4 +58,8 @@ def plain(content: Styled, *, private: bool) -> str:
     text = content.text
     for link in reversed([span for span in content.spans if span.style == "link"]):
         text = f"{text[: link.end]} ({link.detail}){text[link.end :]}"
-    return text if private else USERNAME.sub(lambda found: f"@{WORD_JOINER}{found[0][1:]}", text)
+    return text if private else ADDRESS_OR_NAME.sub(_defused, text)
+
+
+def _defused(found: re.Match[str]) -> str:
+    return f"@{WORD_JOINER}{found[0][1:]}" if found["name"] else found[0]

@@ -3,8 +3,8 @@
 import re
 from typing import NamedTuple
 
-from bot import commands
 from bot.telegram.wire import NAME, Chat, File, Message, User
+from bot.wording import command_named
 from loopline_core.messages import Attachment, Route, Sender
 
 COMMAND = re.compile(r"(/\w+)(?:@(\w+))?(?=\s|$)", re.ASCII)
@@ -103,7 +103,7 @@ def attachments(message: Message) -> tuple[Attachment, ...]:
 
 def _is_ours(command: str) -> bool:
     """In a group, a bare command that we do not have is meant for another bot."""
-    return any(command[1:].lower() in (known.name, *known.aliases) for known in commands.table())
+    return command_named(command[1:]) is not None
 
 
 def _words(message: Message) -> str | None:

@@ -26,6 +26,8 @@ AS_FILE = "That is the beginning. The whole answer is in this file."
 class Upload(NamedTuple):
     name: str
     data: bytes
+    is_text: bool = False
+    """It stands for a long text, which can go as messages instead."""
 
 
 class Part(NamedTuple):
@@ -38,7 +40,9 @@ class Part(NamedTuple):
     """The ref of a message to reply to, in place of the request."""
 
 
-async def reply_parts(entry: Outgoing) -> list[Part]:
+async def reply_parts(entry: Outgoing, *, as_file: bool = True) -> list[Part]:
+    if not as_file:
+        return await asyncio.to_thread(_all_as_messages, entry)
     if len(entry.text) <= LONGEST_ON_THE_LOOP:
         return _text_parts(entry)
     return await asyncio.to_thread(_text_parts, entry)
@@ -73,9 +77,18 @@ def _halved_until_fit(content: Styled, limit: int, private: bool) -> list[Styled
 
 
 def _text_parts(entry: Outgoing) -> list[Part]:
-    shown = entry.text[:LONGEST_REPLY]
-    pieces = fitted(render(shown) if entry.kind == "reply" else Styled(shown), private=entry.route.private)
-    if shown == entry.text and len(pieces) <= MOST_PARTS:
+    pieces = _pieces(entry, entry.text[:LONGEST_REPLY])
+    if len(entry.text) <= LONGEST_REPLY and len(pieces) <= MOST_PARTS:
         return [Part(piece) for piece in pieces]
     name = "answer.md" if entry.kind == "reply" else "answer.txt"
-    return [*map(Part, pieces[:1]), Part(Styled(AS_FILE), Upload(name, entry.text.encode()))]
+    return [*map(Part, pieces[:1]), Part(Styled(AS_FILE), Upload(name, entry.text.encode(), is_text=True))]
+
+
+def _all_as_messages(entry: Outgoing) -> list[Part]:
+    """The beginning went ahead of the file. Should the whole be cut elsewhere, a repeat beats a gap."""
+    sent, pieces = _pieces(entry, entry.text[:LONGEST_REPLY])[:1], _pieces(entry, entry.text)
+    return [Part(piece) for piece in (pieces if pieces[:1] == sent else sent + pieces)]
+
+
+def _pieces(entry: Outgoing, text: str) -> list[Styled]:
+    return fitted(render(text) if entry.kind == "reply" else Styled(text), private=entry.route.private)

@@ -47,12 +47,13 @@ class Sending:
         return self._upgraded.get(route.chat, route.chat)
 
     @contextmanager
-    def errors(self, chat: str) -> Iterator[None]:
+    def errors(self, chat: str, kind: str = "") -> Iterator[None]:
+        """A rate limit on messages holds drafts back too. One on drafts must not hold up the reply."""
         try:
             yield
         except TelegramError as error:
             if isinstance(error, Throttled):
-                self.pacer.hold(chat, error.seconds)
+                self.pacer.hold(chat + kind, error.seconds)
                 self.pacer.hold(chat + LAPSING, error.seconds)
             raise for_delivery(error) from None
 

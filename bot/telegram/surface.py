@@ -14,7 +14,7 @@ from bot.telegram.sending import LAPSING, Sending
 from loopline_core.messages import Route
 
 # "Typing" lapses after 5 s, and a draft after 30.
-DRAFT = Style(lasting=False, draw_after=0.6, draw_every=0.7, signal_every=4.5, redraw_every=20)
+DRAFT = Style(lasting=False, draw_after=0.6, draw_every=1.1, signal_every=4.5, redraw_every=20)
 PRIVATE_EDITS = Style(lasting=True, draw_after=1.5, draw_every=1.5, signal_every=4.5)
 GROUP_EDITS = Style(lasting=True, draw_after=1.5, draw_every=3.1, signal_every=4.5)
 PLACEHOLDER = Styled("…")
@@ -38,7 +38,7 @@ class TelegramSurface(Surface):
 
     async def signal(self, route: Route, run_id: str) -> None:
         chat = self._take_spare(route, LAPSING)
-        with self._sending.errors(chat):
+        with self._sending.errors(chat, LAPSING):
             await self._api.call(
                 "sendChatAction", chat_id=chat, message_thread_id=route.thread, action="typing"
             )
@@ -53,7 +53,7 @@ class TelegramSurface(Surface):
             return await self._sending.edit(route, ref, _part(route, view))
         chat = self._take_spare(route, LAPSING)
         fields = {"chat_id": chat, "message_thread_id": route.thread, "draft_id": draft_id(run_id)}
-        with self._sending.errors(chat):
+        with self._sending.errors(chat, LAPSING):
             try:
                 await self._sending.write(
                     "sendMessageDraft", route, _part(route, view), can_stop=True, **fields

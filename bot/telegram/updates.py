@@ -16,7 +16,7 @@ from bot.telegram.surface import draft_id
 from bot.telegram.wire import NAME, CallbackQuery, Message, StoppedDraft, Update, User
 from loopline_core.approvals import Press
 from loopline_core.messages import Attachment, Route, RuntimeMessage
-from loopline_core.store import StoreUnavailable, inbox, outbox, runs
+from loopline_core.store import StoreUnavailable, closed_chats, inbox, outbox, runs
 from loopline_core.tasks import Tasks
 
 log = structlog.get_logger()
@@ -93,7 +93,7 @@ class Updates:
         )
 
     async def _receive(self, user: User, home: int, route: Route, content: Content, key: str) -> None:
-        await self._intake.receive(
+        receiving = self._intake.receive(
             RuntimeMessage(
                 channel=NAME,
                 session_id=route.session_id,
@@ -107,6 +107,7 @@ class Updates:
                 dedup_key=key,
             )
         )
+        await closed_chats.reopening(self._store, NAME, route.chat, receiving)
 
     async def _tell(self, message: Message, text: str, once: str) -> None:
         route = route_to(
@@ -125,7 +126,7 @@ class Updates:
         press = Press(
             approval_id=approval_id, choice=choice, sender=sender_of(query.sender), chat=str(card.chat.id)
         )
-        result = await self._intake.press(press)
+        result = await closed_chats.reopening(self._store, NAME, press.chat, self._intake.press(press))
         if result.verdict == "unknown" and (home := await self._groups.home(card.chat)) != card.chat.id:
             result = await self._intake.press(press.but(chat=str(home)))
         self._answers.start(

@@ -38,6 +38,13 @@ class Telegram:
     def shut_out(self, chat):
         chat.blocked = True
 
+    def let_in(self, chat):
+        chat.blocked = False
+
+    def refuse_files(self):
+        why = "Bad Request: not enough rights to send documents to the chat"
+        self.server.fail("sendDocument", 400, times=99, description=why)
+
     def button_of(self, card, label):
         data = card.buttons[label]
         return lambda user: card.chat.press(card, label, user=user, data=data)
@@ -49,9 +56,7 @@ class Telegram:
         return message.marked("bold")
 
     def pings(self, message):
-        found = telegram_chats.MARKED.finditer(message.text)
-        names = [each[0] for each in found if each["mention"] and each[0] not in message.marked("code")]
-        return names + message.marked("text_mention")
+        return message.pings
 
     def signs_of_life(self, chat):
         return chat.actions
@@ -84,6 +89,12 @@ class Slack:
 
     def shut_out(self, chat):
         chat.error = "is_archived"
+
+    def let_in(self, chat):
+        chat.error = None
+
+    def refuse_files(self):
+        self.server.scopes.remove("files:write")
 
     def button_of(self, card, label):
         return lambda user: card.chat.press(card, label, user)

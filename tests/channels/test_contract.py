@@ -2,15 +2,18 @@
 
 import asyncio
 import time
+from dataclasses import replace
 
 import pytest
 
 from bot.channel import RESEND_MARK
 from loopline import tool
-from loopline_core.store import StoreUnavailable, inbox, outbox
+from loopline_core.schedules import Schedule
+from loopline_core.store import StoreUnavailable, closed_chats, inbox, outbox, runs, schedules
 from loopline_core.store.keys import Key
 from tests.support.scripted import call
 from tests.support.waiting import until
+from worker.tool import tool_of
 
 pytestmark = pytest.mark.usefixtures("no_previews")
 
@@ -111,8 +114,33 @@ async def test_arguments_too_long_for_a_card_come_whole_in_a_file(platform, laun
     system, chat = await launch(restart), platform.private()
     system.model.will(call("restart", name=(name := "x" * 6000 + "; rm -rf /")))
     chat.say("go")
-    assert name in (await chat.next_message()).file.data.decode()
-    assert "Approve" in (await chat.next_message()).buttons
+    file, card = (await chat.next_message()).file, await chat.next_message()
+    assert name in file.data.decode() and "Approve" in card.buttons
+    assert file.name in card.text and file.name[len("arguments-") : -len(".txt")] in str(card.buttons)
+
+
+async def test_where_files_are_refused_long_arguments_and_replies_come_as_messages(platform, launch, restart):
+    platform.refuse_files()
+    system, chat = await launch(restart), platform.private()
+    words = [f"w{number}" for number in range(5000)]
+    system.model.will(call("restart", name="x" * 5000), " ".join(words))
+    chat.say("go")
+    card = await until(lambda: next((each for each in chat.messages if "Approve" in each.buttons), None))
+    assert "x" * 5000 in "".join(code for each in chat.messages for code in platform.code(each))
+    before = len(chat.messages)
+    await platform.button_of(card, "Approve")(platform.user(1)).answered()
+    await until(lambda: words[-1] in chat.texts[-1])
+    assert " ".join(chat.texts[before:]).split() == words
+    assert not await outbox.undelivered(system.store)
+
+
+async def test_a_card_shows_no_secret_in_what_always_would_allow(platform, launch, restart):
+    exact = replace(tool_of(restart), always_means_same_arguments=True)
+    system, chat = await launch(exact, api_token="token-0123456789"), platform.private()
+    system.model.will(call("restart", name="token-0123456789"))
+    chat.say("go")
+    card = await chat.next_message()
+    assert "Always allows this exact call" in card.text and "0123456789" not in card.text
 
 
 async def test_reset_withdraws_a_card_and_forgets_the_conversation(platform, launch, restart):
@@ -132,6 +160,7 @@ async def test_reset_withdraws_a_card_and_forgets_the_conversation(platform, lau
 async def test_the_models_text_cannot_ping_anyone_or_grow_buttons(platform, launch):
     system, chat = await launch(), platform.group()
     text = "<!channel> <@U2> @everyone @someone_else [x](tg://user?id=2) https://example.com **b**"
+    text += " @alice_a/@bobby_b @\u202acarol_c @&#13;david_d @e\u030alena_e @\u0333\u033ffrank_f"
     system.model.will(text, text)
     platform.server.fail(platform.send, skip=1, **platform.bad_markup)
     for _ in ("formatted", "plain"):
@@ -224,6 +253,55 @@ async def test_a_chat_that_shut_the_bot_out_is_set_aside_and_blocks_no_other(pla
     [lost] = await until(lambda: outbox.undelivered(system.store))
     assert lost.entry.text == "echo: hi" and lost.cause
     assert platform.server.counts[platform.send] == 2
+
+
+@pytest.mark.parametrize("word", ["hello", "/help", "a press"])
+async def test_a_closed_chat_costs_no_request_and_no_run_until_it_is_heard_from(
+    platform, launch, restart, word
+):
+    system, chat = await launch(restart), platform.private()
+    system.model.will(call("restart", name="web"))
+    chat.say("go")
+    approve = platform.button_of(await chat.next_message(), "Approve")
+    await system.settled()
+    [run] = await runs.open_runs(system.store, f"{platform.name}:{chat.id}")
+    route, creator = run.request.route, run.request.sender
+    platform.shut_out(chat)
+    for text in "abc":
+        await system.store.apply(outbox.notice(route, text))
+        await system.delivered()
+    for cron in (None, "0 9 * * *"):
+        fields = {"route": route, "creator": creator, "scope_id": creator.id, "text": "report", "cron": cron}
+        await system.store.apply(
+            schedules.save(Schedule(id="s", is_task=True, due_ms=1, zone="UTC", **fields))
+        )
+        await until(lambda: is_over(system.store))
+    await system.settled()
+    kept = [each.entry.text for each in await outbox.undelivered(system.store)]
+    assert kept == ["Skipped: report", "c", "b", "a"]
+    assert (platform.server.counts[platform.send], len(system.model.requests)) == (2, 1)
+
+    platform.let_in(chat)
+    approve(platform.user(1)) if word == "a press" else chat.say(word)
+
+    await chat.next_message()
+    assert not await closed_chats.why_closed(system.store, route)
+
+
+async def is_over(store):
+    schedule = await schedules.load(store, "s")
+    return schedule is None or schedule.due_ms > 1
+
+
+async def test_a_card_that_was_deleted_does_not_close_its_chat(platform, launch, restart):
+    system, chat = await launch(restart), platform.private()
+    system.model.will(call("restart", name="web"))
+    chat.say("go")
+    approve = platform.button_of(card := await chat.next_message(), "Approve")
+    await system.settled()
+    card.deleted = True
+    approve(platform.user(1))
+    await until(lambda: "result: restarted" in chat.texts)
 
 
 async def test_a_file_reaches_the_model_and_its_download_holds_up_nobody(platform, launch):

@@ -2,6 +2,7 @@
 
 import random
 import re
+from urllib.parse import unquote
 
 import pytest
 
@@ -90,3 +91,20 @@ def test_styles_links_quotes_and_tables_become_rich_text():
     assert content.code == ["a  b\n-  -\n1  2"]
     assert "rich_text_quote" in [element["type"] for element in content.blocks[0]["elements"]]
     assert "docs (https://a.test/d)" in content.fallback
+
+
+@pytest.mark.parametrize(
+    ("sentence", "address"),
+    [
+        ("See {}.", "https://en.wikipedia.org/wiki/Python_(programming_language)"),
+        ("(see {})", "https://en.wikipedia.org/wiki/Python_(programming_language)"),
+        ("({}), or not", "https://a.test:8080/x?y=1"),
+        ("「{}」を見て。", "https://ja.wikipedia.org/wiki/東京"),
+        ("{}を見て", "https://a.test"),
+        ("'{}'", "https://münchen.test/Ohm's_law"),
+        ("<{}>", "https://de.wikipedia.org/wiki/Köln"),
+    ],
+)
+def test_a_bare_address_is_linked_whole_and_without_its_sentence(sentence, address):
+    [(label, target)] = shown(sentence.format(address)).links
+    assert label == unquote(target) == address

@@ -2,13 +2,14 @@
 
 import asyncio
 import json
+from contextlib import suppress
 
 import pytest
 
-from bot.channel import RESEND_MARK
+from bot.channel import RESEND_MARK, TryLater
 from bot.slack.files import attachment_of, download
+from bot.slack.receiving import route_to
 from loopline import tool
-from loopline_core.store import outbox
 from loopline_core.store.blobs import load_blob
 from tests.support.scripted import call
 from tests.support.slack_chats import File
@@ -55,16 +56,29 @@ async def test_a_card_whose_blocks_are_refused_still_works_as_plain_text(slack, 
     assert not card.buttons and (await chat.next_message()).text == "result: deployed"
 
 
-async def test_where_uploads_are_off_long_arguments_and_replies_come_as_messages(slack, launch):
-    slack.scopes.remove("files:write")
+async def test_a_card_waits_for_its_file_to_appear_but_not_for_ever(slack, launch, monkeypatch):
     system, chat = await launch(deploy), slack.dm()
-    system.model.will(call("deploy", command="x" * 5000), "word " * 5000)
-    chat.say("go")
-    card = await until(lambda: next((each for each in chat.messages if "Approve" in each.buttons), None))
-    assert "x" * 5000 in "".join(code for each in chat.messages for code in each.code)
-    chat.press(card, "Approve")
-    await until(lambda: "".join(chat.texts).count("word") == 5000)
-    assert not await outbox.undelivered(system.store)
+    slack.share_seconds = 0.2
+    slack.fail("files.info", 500)
+    system.model.will(call("deploy", command="x" * 5000))
+    assert (await chat.ask("go")).file and (await chat.next_message()).buttons
+
+    slack.share_seconds = 600
+    monkeypatch.setattr("bot.slack.files.SHARE_SECONDS", 0.05)
+    system.model.will(call("deploy", command="y" * 5000))
+    assert (await slack.dm("U2").ask("go")).buttons
+
+
+async def test_no_more_previews_are_opened_than_slack_lets_us_delete(slack, launch):
+    slack.limit_rates()
+    surface = (await launch(telegram_rate=30)).channel._surface
+    opened = []
+    for route in (route_to(slack.dm(f"U{number}").id, None, private=True) for number in range(60)):
+        with suppress(TryLater):
+            opened.append((route, await surface.open(route, "run")))
+    for route, ref in opened:
+        await surface.erase(route, ref)
+    assert len(opened) > 20 and not slack.refusals
 
 
 async def test_15000_characters_of_cjk_all_arrive(slack, launch):
@@ -101,6 +115,19 @@ async def test_a_file_whose_sharing_got_no_answer_is_not_shared_twice(slack, lau
     system, chat = await launch(), slack.dm()
     system.model.will("line\n" * 5000)
     slack.fail("upload", 500)
+    slack.fail("files.completeUploadExternal", "drop")
+    slack.fail("files.info", 500)
+    slack.share_seconds = 0.5
+    await chat.ask("go")
+    await system.settled()
+    assert slack.counts["files.completeUploadExternal"] == 1
+    assert [each.file.name for each in chat.messages] == ["reply.md"]
+
+
+async def test_without_the_scope_to_read_files_an_upload_is_found_in_the_history(slack, launch):
+    slack.scopes.remove("files:read")
+    system, chat = await launch(), slack.dm()
+    system.model.will("line\n" * 5000)
     slack.fail("files.completeUploadExternal", "drop")
     slack.fail("conversations.history", 500)
     await chat.ask("go")

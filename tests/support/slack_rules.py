@@ -17,6 +17,7 @@ METHOD_SCOPES = {
     "agents.sessions.setStatus": "assistant:write",
     "conversations.history": None,
     "conversations.replies": None,
+    "files.info": "files:read",
     "files.getUploadURLExternal": "files:write",
     "files.completeUploadExternal": "files:write",
 }

@@ -18,6 +18,7 @@ import json
 import time
 from collections import Counter
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from urllib.parse import parse_qsl
 
@@ -71,6 +72,9 @@ class SlackServer:
         self.on_message = None
         """Called with each `Message` that the bot posts, as it arrives."""
         self.page_size = 100
+        self.share_seconds = 0.05
+        """How long after its upload is completed a file appears in the chat."""
+        self._shares = {}
         self._limits = rules.RateLimits() if rate_limits else None
         self._record, self._uploads, self._micros = record, {}, 0
 
@@ -302,8 +306,20 @@ class SlackServer:
         require(len(upload.get("data", b"")) == int(upload.get("length", -1)), "file_not_found")
         file = File(upload["filename"], upload["data"])
         content = Content({"text": given.get("initial_comment") or " "})
-        self._post(given, content, file=file, fields={"files": [self.add_file(file, entry["id"])]})
+        chat, fields = self._chat(given), {"files": [self.add_file(file, entry["id"])]}
+
+        def share():
+            with suppress(ApiError):
+                message = self._post(given, content, file=file, fields=fields)
+                kind = "public" if chat.kind == "channel" else "private"
+                self._shares[entry["id"]] = {kind: {chat.id: [{"ts": message.ts}]}}
+
+        asyncio.get_running_loop().call_later(self.share_seconds, share)
         return {"files": [{"id": entry["id"], "title": entry.get("title")}]}
+
+    def _files_info(self, given):
+        require(given["file"] in self.files, "file_not_found")
+        return {"file": {"id": given["file"], "shares": self._shares.get(given["file"], {})}}
 
 
 def _is_false(value):

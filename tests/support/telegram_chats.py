@@ -9,6 +9,8 @@ from tests.support.waiting import until
 BOT = {"id": 4200000042, "is_bot": True, "first_name": "Loopline", "username": "loopline_bot"}
 DRAFT_SECONDS = 30
 MARKED = re.compile(r"(?<!\S)(?:(?P<bot_command>/\w+(?:@\w+)?)(?![/\w])|(?P<mention>@\w{5,}))", re.ASCII)
+STRIPPED = re.compile("[\r\u2028-\u202e\u030a\u0333\u033f]")
+ADDRESS_OR_MENTION = re.compile(r"\bhttps?://[\w.-]+\.\w+/[^\s<>\"]*|(?<!\w)(@[A-Za-z0-9_]{4,32})(?!\w)")
 
 
 def units(text):
@@ -56,6 +58,16 @@ class Message:
         encoded = self.text.encode("utf-16-le")
         spans = ((each["offset"], each["length"]) for each in self.entities if each["type"] == kind)
         return [encoded[2 * start : 2 * (start + length)].decode("utf-16-le") for start, length in spans]
+
+    @property
+    def pings(self):
+        """Telegram strips some characters, and then finds names anywhere but in code and in links."""
+        text = bytearray(self.text.encode("utf-16-le"))
+        for each in self.entities:
+            if each["type"] in ("code", "pre", "text_link"):
+                text[2 * each["offset"] : 2 * (each["offset"] + each["length"])] = b" \0" * each["length"]
+        found = ADDRESS_OR_MENTION.findall(STRIPPED.sub("", text.decode("utf-16-le")))
+        return [*filter(None, found), *self.marked("text_mention")]
 
     def as_json(self, nested=False):
         data = {"message_id": self.id, "date": int(time.time()), "chat": self.chat.json, "from": self.sender}

@@ -89,7 +89,7 @@ async def test_a_card_mentions_its_approvers_and_tells_others_no(connect, telegr
 
 async def test_the_model_cannot_ping_anyone(connect, telegram):
     system, group = await connect(), telegram.group()
-    system.model.otherwise = "Ask @someone or [Ann](tg://user?id=7)"
+    system.model.otherwise = "Ask @someone or [Ann](tg://user?id=7) at https://a.test/@profile"
     group.mention("who?")
     answer = await group.shows("Ask @someone")
     assert [each["type"] for each in answer.entities] == ["code"] and answer.marked("code") == ["@someone"]

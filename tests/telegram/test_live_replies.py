@@ -100,3 +100,16 @@ async def test_a_server_without_drafts_gets_edits_from_then_on(connect):
 
         await until(lambda: preview.deleted and len(chat.texts) == 1)
         await system.bot.kill()
+
+
+@pytest.mark.parametrize("method", ["sendMessageDraft", "sendChatAction"])
+async def test_a_rate_limit_on_a_draft_or_on_typing_does_not_hold_up_the_reply(connect, telegram, method):
+    system, chat = await connect(model=Streaming()), telegram.private()
+    telegram.fail(method, 429, retry_after=600)
+    chat.say("go")
+    await until(lambda: telegram.counts[method])
+    await until(lambda: system.channel._sending.pacer._chats)
+
+    system.model.finish.set()
+
+    assert (await chat.next_message()).text.startswith("Look")

@@ -1,0 +1,36 @@
+"""Sessions whose chat takes nothing, as when it has blocked the bot. Any word from the chat ends that."""
+
+import asyncio
+from collections.abc import Awaitable
+from typing import TypeVar
+
+from loopline_core.messages import Route
+from loopline_core.store.client import Store
+from loopline_core.store.keys import NAMESPACE
+from loopline_core.store.scripts import Write
+
+T = TypeVar("T")
+
+CLOSED = f"{NAMESPACE}closed:"
+# A chat can let the bot in again without a word, so it is tried again after this long.
+REMEMBER_SECONDS = 24 * 3600
+
+
+def close(route: Route, cause: str) -> list[Write]:
+    key = _key(route.channel, route.chat)
+    return [("HSET", key, route.session_id, cause), ("EXPIRE", key, str(REMEMBER_SECONDS))]
+
+
+async def why_closed(store: Store, route: Route) -> str | None:
+    cause: str | None = await store.call("HGET", _key(route.channel, route.chat), route.session_id)
+    return cause
+
+
+async def reopening(store: Store, channel: str, chat: str, storing: Awaitable[T]) -> T:
+    """Await the storing of a message or a press from this chat. Both go in one round trip."""
+    _, result = await asyncio.gather(store.call("DEL", _key(channel, chat)), storing)
+    return result
+
+
+def _key(channel: str, chat: str) -> str:
+    return f"{CLOSED}{channel}:{chat}"
