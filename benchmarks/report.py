@@ -11,6 +11,8 @@ SIDE_BY_SIDE = [
     ("cpu_ms", "CPU per turn in that crowd", "ms"),
     ("idle_mb", "Idle memory", "MB"),
 ]
+# Four times the tokens, and a quarter more for noise. A quadratic cost would give sixteen.
+LINEAR = 5
 COLOURS = {"loopline": "#2563eb", "nanobot": "#9ca3af", "relay": "#d1d5db"}
 
 
@@ -54,7 +56,7 @@ def table(results: Results) -> str:
         "throng_s": [within("throng_s", ours["crowd_s"], 12, "1,000 chats")],
         "aged_ms": [within("aged_ms", ours["turn_ms"], 2, "a fresh one")],
         "full_ms": [within("full_ms", ours["turn_ms"], 2, "a fresh one")],
-        "stream_2000_ms": [within("stream_2000_ms", ours["stream_500_ms"], 4, "that of 500 tokens")],
+        "stream_2000_ms": [within("stream_2000_ms", ours["stream_500_ms"], LINEAR, "that of 500 tokens")],
     }
     lines = ["| Measure | Loopline | nanobot | Relay | Goal, and how it stands |", "|---|---|---|---|---|"]
     for name, verdicts in goals.items():

@@ -4,6 +4,7 @@ import asyncio
 import os
 import resource
 import signal
+import sys
 import threading
 import time
 from argparse import SUPPRESS, ArgumentParser
@@ -16,6 +17,7 @@ import uvloop
 from loopline.supervisor import CLOSING_SECONDS
 from loopline_core.logs import configure_logs
 from loopline_core.settings import Settings, load_settings
+from loopline_core.settings.fields import SettingsError
 from loopline_core.store import Store, StoreUnavailable, open_store
 from loopline_core.store.durability import durability_warnings
 from loopline_core.store.embedded import running_store, store_folder
@@ -48,7 +50,15 @@ def run_role(serve: Callable[[Settings, asyncio.Event], Awaitable[None]], lifeli
                 await describe_store(settings)
             await serve(settings, stop)
 
-    uvloop.run(main())
+    try:
+        uvloop.run(main())
+    except StoreUnavailable as error:
+        sys.exit(f"loopline: The store went away during start-up ({error}).")
+    except SettingsError as error:
+        # `up` has reached this store before, so it is away, not mistyped, and `up` should try again.
+        if lifeline is not None and isinstance(error.__cause__, StoreUnavailable):
+            sys.exit(f"loopline: {error}")
+        raise
 
 
 async def describe_store(settings: Settings) -> None:

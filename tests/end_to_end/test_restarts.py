@@ -3,6 +3,7 @@
 import asyncio
 import signal
 
+import psutil
 import pytest
 
 from tests.end_to_end.deployment import deployment
@@ -74,3 +75,18 @@ async def test_a_stock_rq_worker_completes_runs_and_keeps_the_timeout(live):
     live.model.will(call("look", at="disk"), Reply("in time", delay=0.5), Hang())
     assert await chat.ask("go") == "in time"
     assert "time limit of 4 s" in await chat.ask("hang")
+
+
+async def test_up_outlasts_a_worker_that_dies_while_redis_is_away(live):
+    up = live.processes.start("loopline", "up")
+    await up.prints("worker_ready")
+    await up.prints("bot_ready")
+    [worker] = [child for child in psutil.Process(up.popen.pid).children() if "worker" in child.cmdline()]
+    live.redis.kill()
+    worker.kill()
+    await up.prints("The store cannot be used")
+    live.redis.start()
+
+    assert await live.new_chat().ask("hello") == "echo: hello"
+    up.signal(signal.SIGTERM)
+    assert await up.exits() == 0
