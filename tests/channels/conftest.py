@@ -112,6 +112,14 @@ class Slack:
         return chat.statuses
 
 
+@pytest.fixture(autouse=True)
+def short_pauses(monkeypatch):
+    monkeypatch.setattr("bot.delivery.PAUSES", (0.02,))
+    monkeypatch.setattr("bot.slack.channel.LOOKUP_PAUSES", (0.02, 0.02))
+    monkeypatch.setattr("bot.slack.files.SHARE_PAUSES", (0.02,) * 400)
+    monkeypatch.setattr("bot.telegram.api.RETRY_PAUSES", (0.02,) * 4)
+
+
 @pytest.fixture(params=[Telegram, Slack], ids=lambda kind: kind.name)
 async def platform(request):
     async with request.param.Server() as server:

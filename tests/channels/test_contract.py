@@ -172,11 +172,11 @@ async def test_the_models_text_cannot_ping_anyone_or_grow_buttons(platform, laun
 async def test_awkward_markdown_is_formatted_and_a_rate_limit_does_not_make_it_plain(platform, launch):
     system, chat = await launch(), platform.private()
     system.model.will("**Done**: a_b and x < 3, ** unclosed\n```py\nprint(1)\n```")
-    platform.server.fail(platform.send, 429, retry_after=1)
+    platform.server.fail(platform.send, 429, retry_after=0.4)
     began = time.monotonic()
     chat.say("go")
     answer = await chat.next_message()
-    assert time.monotonic() - began >= 1 and platform.server.counts[platform.send] == 2
+    assert time.monotonic() - began >= 0.4 and platform.server.counts[platform.send] == 2
     assert answer.text.startswith("Done: a_b and x < 3, ** unclosed")
     assert (platform.bold(answer), platform.code(answer)) == (["Done"], ["print(1)"])
 
@@ -270,12 +270,10 @@ async def test_a_closed_chat_costs_no_request_and_no_run_until_it_is_heard_from(
     for text in "abc":
         await system.store.apply(outbox.notice(route, text))
         await system.delivered()
-    for cron in (None, "0 9 * * *"):
-        fields = {"route": route, "creator": creator, "scope_id": creator.id, "text": "report", "cron": cron}
-        await system.store.apply(
-            schedules.save(Schedule(id="s", is_task=True, due_ms=1, zone="UTC", **fields))
-        )
-        await until(lambda: is_over(system.store))
+    fields = {"route": route, "creator": creator, "scope_id": creator.id, "is_task": True, "zone": "UTC"}
+    once = Schedule(id="once", text="report", due_ms=1, **fields)
+    await system.store.apply([*schedules.save(once), *schedules.save(once.but(id="daily", cron="0 9 * * *"))])
+    await until(lambda: have_fired(system.store))
     await system.settled()
     kept = [each.entry.text for each in await outbox.undelivered(system.store)]
     assert kept == ["Skipped: report", "c", "b", "a"]
@@ -288,9 +286,8 @@ async def test_a_closed_chat_costs_no_request_and_no_run_until_it_is_heard_from(
     assert not await closed_chats.why_closed(system.store, route)
 
 
-async def is_over(store):
-    schedule = await schedules.load(store, "s")
-    return schedule is None or schedule.due_ms > 1
+async def have_fired(store):
+    return not await schedules.load(store, "once") and (await schedules.load(store, "daily")).due_ms > 1
 
 
 async def test_a_card_that_was_deleted_does_not_close_its_chat(platform, launch, restart):

@@ -6,6 +6,13 @@ from tests.support.slack_server import SlackServer
 ACCESS = {"owners": "slack:U1", "allowed_users": "slack:*", "telegram_rate": 0}
 
 
+@pytest.fixture(autouse=True)
+def short_pauses(monkeypatch):
+    monkeypatch.setattr("bot.delivery.PAUSES", (0.02,))
+    monkeypatch.setattr("bot.slack.channel.LOOKUP_PAUSES", (0.02, 0.02))
+    monkeypatch.setattr("bot.slack.files.SHARE_PAUSES", (0.02,) * 400)
+
+
 @pytest.fixture
 async def slack():
     async with SlackServer(retry_delays=(0, 0.2, 1)) as server:

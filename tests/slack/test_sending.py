@@ -7,12 +7,14 @@ from contextlib import suppress
 import pytest
 
 from bot.channel import RESEND_MARK, TryLater
+from bot.slack import channel, surface
 from bot.slack.files import attachment_of, download
 from bot.slack.receiving import route_to
 from loopline import tool
 from loopline_core.store.blobs import load_blob
 from tests.support.scripted import call
 from tests.support.slack_chats import File
+from tests.support.slack_rules import RateLimits
 from tests.support.waiting import until
 
 
@@ -117,7 +119,7 @@ async def test_a_file_whose_sharing_got_no_answer_is_not_shared_twice(slack, lau
     slack.fail("upload", 500)
     slack.fail("files.completeUploadExternal", "drop")
     slack.fail("files.info", 500)
-    slack.share_seconds = 0.5
+    slack.share_seconds = 0.25
     await chat.ask("go")
     await system.settled()
     assert slack.counts["files.completeUploadExternal"] == 1
@@ -125,6 +127,7 @@ async def test_a_file_whose_sharing_got_no_answer_is_not_shared_twice(slack, lau
 
 
 async def test_without_the_scope_to_read_files_an_upload_is_found_in_the_history(slack, launch):
+    slack.share_seconds = 0
     slack.scopes.remove("files:read")
     system, chat = await launch(), slack.dm()
     system.model.will("line\n" * 5000)
@@ -141,7 +144,11 @@ async def test_replies_wait_out_a_revoked_token(slack, launch):
     assert (await slack.dm().ask("hi")).text == "echo: hi"
 
 
-async def test_a_long_reply_is_paced_so_that_slack_never_has_to_refuse(slack, launch):
+async def test_a_long_reply_is_paced_so_that_slack_never_has_to_refuse(slack, launch, monkeypatch):
+    # Both sides' clocks run four times as fast.
+    monkeypatch.setattr(RateLimits, "burst_seconds", RateLimits.burst_seconds / 4)
+    limit = channel.POSTS_IN_A_CHAT
+    monkeypatch.setattr(channel, "POSTS_IN_A_CHAT", limit._replace(seconds=limit.seconds / 4))
     slack.limit_rates()
     system, chat = await launch(telegram_rate=30), slack.dm()
     system.model.will("\n\n".join(letter * 3000 for letter in "abcdef"))
@@ -170,6 +177,11 @@ async def test_downloads_that_cannot_work_say_why(slack, launch):
     assert slack.counts["download"] == downloads
 
 
+@pytest.fixture
+def prompt_previews(monkeypatch):
+    monkeypatch.setattr(surface, "WITHOUT_STATUS", surface.WITHOUT_STATUS._replace(draw_after=0))
+
+
 def stall(system):
     async def never(request):
         await asyncio.Future()
@@ -177,7 +189,7 @@ def stall(system):
     system.model.will(never)
 
 
-async def test_the_stop_button_on_a_preview_stops_the_run(slack, launch):
+async def test_the_stop_button_on_a_preview_stops_the_run(slack, launch, prompt_previews):
     system, chat = await launch(), slack.dm()
     stall(system)
     chat.say("go")
@@ -203,7 +215,7 @@ async def test_an_agent_app_gets_slacks_own_stop_button_and_clears_its_status(sl
     assert chat.statuses[-1] == (ts, "active")
 
 
-async def test_a_placeholder_whose_post_got_no_answer_is_found_and_removed(slack, launch):
+async def test_a_placeholder_whose_post_got_no_answer_is_found_and_removed(slack, launch, prompt_previews):
     system, chat, finish = await launch(), slack.dm(), asyncio.Event()
 
     async def slowly(request):

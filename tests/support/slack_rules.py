@@ -135,12 +135,14 @@ def check_metadata(metadata):
 class RateLimits:
     """One post a second in a channel, with short bursts, and 50 a minute for the tier 3 methods."""
 
+    burst_seconds = 3
+
     def __init__(self):
         self._times = defaultdict(deque)
 
     def count(self, method, channel):
         if method == "chat.postMessage":
-            times, most, seconds = self._times[channel], 5, 3
+            times, most, seconds = self._times[channel], 5, self.burst_seconds
         elif method in ("chat.update", "chat.delete", "conversations.replies", "conversations.history"):
             times, most, seconds = self._times[method], 50, 60
         else:

@@ -5,6 +5,12 @@ from loopline import tool
 from tests.support.telegram_server import TelegramServer
 
 
+@pytest.fixture(autouse=True)
+def short_pauses(monkeypatch):
+    monkeypatch.setattr("bot.delivery.PAUSES", (0.02,))
+    monkeypatch.setattr("bot.telegram.api.RETRY_PAUSES", (0.02,) * 4)
+
+
 @pytest.fixture
 async def telegram():
     async with TelegramServer() as server:

@@ -67,12 +67,12 @@ async def test_refused_markup_is_resent_as_plain_text_with_its_addresses(connect
 
 async def test_a_429_is_waited_out_and_costs_neither_formatting_nor_a_mark(connect, telegram):
     system, chat = await connect(), telegram.private()
-    telegram.fail("sendMessage", 429, retry_after=1)
+    telegram.fail("sendMessage", 429, retry_after=0.4)
 
     [answer] = await answer_with(system, chat, "**bold**")
 
     assert (answer.text, answer.marked("bold")) == ("bold", ["bold"])
-    assert answer.at - chat.by_id[2].at >= 1 and telegram.counts["sendMessage"] == 2
+    assert answer.at - chat.by_id[2].at >= 0.4 and telegram.counts["sendMessage"] == 2
 
 
 async def test_a_reply_that_found_no_connection_is_not_marked(connect, telegram):
