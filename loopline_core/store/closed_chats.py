@@ -28,6 +28,7 @@ async def why_closed(store: Store, route: Route) -> str | None:
 
 async def reopening(store: Store, channel: str, chat: str, storing: Awaitable[T]) -> T:
     """Await the storing of a message or a press from this chat. Both go in one round trip."""
+    result: T
     _, result = await asyncio.gather(store.call("DEL", _key(channel, chat)), storing)
     return result
 
