@@ -29,9 +29,13 @@ class Caller(Record):
     def sender(self) -> Sender:
         return Sender(id=f"{CHANNEL}:{self.user}", name=self.user)
 
+    @property
+    def session_id(self) -> str:
+        """A session belongs to its user: two users who both call theirs "main" share nothing."""
+        return f"{self.sender.id}/{self.session}"
+
     def message(self, text: str, key: str | None = None, profile: Profile | None = None) -> RuntimeMessage:
-        # A session belongs to its user: two users who both call theirs "main" share nothing.
-        session_id = f"{self.sender.id}/{self.session}"
+        session_id = self.session_id
         digest = new_id() if key is None else hashlib.sha256(well_formed(key).encode()).hexdigest()
         return RuntimeMessage(
             channel=CHANNEL,

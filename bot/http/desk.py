@@ -17,6 +17,7 @@ from loopline_core.store import StoreUnavailable, approvals, callers, live, runs
 
 STORE_AWAY = "The store is unavailable. Try again, with the same idempotency key if you gave one."
 CLOSING = "The server is stopping. The run goes on: fetch its result by its id."
+NO_RUN = "There is no such run here, or it is past the retention."
 STOPPED = "Stopped."
 REFUSALS = {
     "empty": (400, "question is empty."),
@@ -69,8 +70,16 @@ class Desk:
         with store_errors():
             result = await self._load(run_id) if run_id.isascii() else None
         if result is None:
-            raise LooplineError(404, "There is no such run here, or it is past the retention.")
+            raise LooplineError(404, NO_RUN)
         return Asked(result, feed)
+
+    async def find_own(self, run_id: str, caller: Caller) -> Asked:
+        """For someone who may see the runs of one session and no others."""
+        with store_errors():
+            asked = await callers.load_asked(self.store, run_id) if run_id.isascii() else None
+        if asked is None or asked.session_id != caller.session_id:
+            raise LooplineError(404, NO_RUN)
+        return await self.find(run_id)
 
     async def wait(self, asked: Asked, seconds: float = math.inf) -> Result:
         """Until the run is done or needs a decision, or the time is up."""

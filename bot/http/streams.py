@@ -46,8 +46,13 @@ def stream_routes(desk: Desk) -> APIRouter:
         # Clients reconnect by themselves, and that must not ask the question again.
         if last_event_id == ENDED:
             return Response(status_code=204, headers=headers)
-        if last_event_id and ticket is None:
-            asked = await desk.find(last_event_id)
+        if last_event_id:
+            asked = await (desk.find_own(last_event_id, caller) if ticket else desk.find(last_event_id))
+        elif ticket and idempotency_key:
+            # A key is its user's, and would open that user's runs in other sessions.
+            raise LooplineError(
+                400, "A ticket takes no Idempotency-Key. To rejoin a run, send Last-Event-ID."
+            )
         else:
             asked = await desk.submit(caller.message(question, idempotency_key or None))
         return EventStream(_frames(desk, asked), headers=headers)

@@ -122,6 +122,31 @@ async def test_a_ticket_opens_one_stream_as_its_own_user_for_a_minute(serve, red
             await connect(ws_url(http, query))
 
 
+async def with_ticket(http, headers, **identity):
+    ticket = (await http.post("/tickets", json=identity)).json()["ticket"]
+    return await http.get("/sse", params={"question": "again", "ticket": ticket}, headers=headers)
+
+
+async def test_a_ticket_cannot_reach_another_sessions_run_by_its_idempotency_key(serve):
+    _, http = await serve()
+    key = {"Idempotency-Key": "order-1"}
+    await http.post("/ask", json={"question": "private", "session_id": "back-office"}, headers=key)
+
+    response = await with_ticket(http, key, session_id="visitor")
+    assert (response.status_code, "private" in response.text) == (400, False)
+
+
+async def test_a_new_ticket_rejoins_a_run_of_its_own_session_and_no_other(serve):
+    system, http = await serve()
+    own = {"user_id": "ann", "session_id": "s"}
+    rejoin = {"Last-Event-ID": (await http.post("/ask", json={"question": "hi", **own})).json()["run_id"]}
+
+    assert "echo: hi" in (await with_ticket(http, rejoin, **own)).text
+    for other in ({"user_id": "bob"}, {"session_id": "t"}):
+        assert (await with_ticket(http, rejoin, **own | other)).status_code == 404
+    assert len(system.model.requests) == 1
+
+
 async def test_a_stopping_server_tells_a_stream_which_run_to_fetch(serve):
     system, http = await serve(worker=False)
     async with http.stream("GET", "/sse?question=hi") as response:
