@@ -5,13 +5,14 @@ from contextlib import suppress
 from typing import Any
 
 import structlog
-from fastapi import APIRouter, Response
+from fastapi import APIRouter, Request, Response
 
 from bot.http.bodies import Brief, problems
 from bot.http.callers import Caller
 from bot.http.desk import Asked, Desk
 from bot.http.shapes import LooplineError, parsed_arguments
 from bot.http.sse import STREAMED, EventStream, frame
+from bot.http.traces import traced
 from loopline_core.events import LiveEvent
 from loopline_core.messages import RuntimeMessage
 from loopline_core.panel import Seat, agents_of, panel_profile
@@ -33,9 +34,9 @@ def panel_routes(desk: Desk) -> APIRouter:
         response_class=EventStream,
         responses=STREAMED | problems(403, 413, 429),
     )
-    async def run_panel(body: Brief) -> Response:
+    async def run_panel(body: Brief, request: Request) -> Response:
         """Give one brief to several agents at once. Disconnecting cancels them."""
-        message = _message(body, desk.store.settings)
+        message = traced(_message(body, desk.store.settings), request.headers)
         sitting = _Sitting(desk, message, await desk.submit(message))
         return EventStream((frame(each) async for each in sitting.frames()), afterwards=sitting.dismiss)
 

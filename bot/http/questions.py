@@ -2,12 +2,13 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Header, Query, Response
+from fastapi import APIRouter, Header, Query, Request, Response
 
 from bot.http.bodies import Decided, Decision, Identity, Question, Ticket, problems
 from bot.http.callers import Caller
 from bot.http.desk import Desk, store_errors
 from bot.http.shapes import Result
+from bot.http.traces import traced
 from loopline_core.store import callers
 
 LONGEST_WAIT = 600
@@ -25,11 +26,15 @@ def question_routes(desk: Desk) -> APIRouter:
 
     @router.post("/ask", responses={202: unfinished, **problems(403, 409, 413, 429)})
     async def ask(
-        body: Question, response: Response, idempotency_key: IdempotencyKey = None, wait: Wait = LONGEST_WAIT
+        body: Question,
+        request: Request,
+        response: Response,
+        idempotency_key: IdempotencyKey = None,
+        wait: Wait = LONGEST_WAIT,
     ) -> Result:
         """Ask a question, or give a command such as /stop."""
         message = Caller.named(body.user_id, body.session_id).message(body.question, idempotency_key or None)
-        result = await desk.wait(await desk.submit(message), wait)
+        result = await desk.wait(await desk.submit(traced(message, request.headers)), wait)
         if result.status != "done":
             response.status_code, response.headers["Location"] = 202, f"/runs/{result.run_id}"
         return result

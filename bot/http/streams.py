@@ -6,7 +6,7 @@ from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import suppress
 from typing import Annotated
 
-from fastapi import APIRouter, Header, Query, Response, WebSocket, WebSocketDisconnect
+from fastapi import APIRouter, Header, Query, Request, Response, WebSocket, WebSocketDisconnect
 from fastapi.responses import JSONResponse
 
 from bot.http.bodies import SESSION, USER, problems
@@ -15,6 +15,7 @@ from bot.http.desk import Asked, Desk, store_errors
 from bot.http.questions import IdempotencyKey
 from bot.http.shapes import Event, LooplineError
 from bot.http.sse import STREAMED, EventStream, frame
+from bot.http.traces import traced
 from loopline_core.store import callers
 from loopline_core.tasks import Tasks
 
@@ -32,6 +33,7 @@ def stream_routes(desk: Desk) -> APIRouter:
 
     @router.get("/sse", response_class=EventStream, responses=responses)
     async def stream_answer(
+        request: Request,
         question: str,
         session_id: SessionId = None,
         user_id: UserId = None,
@@ -54,7 +56,9 @@ def stream_routes(desk: Desk) -> APIRouter:
                 400, "A ticket takes no Idempotency-Key. To rejoin a run, send Last-Event-ID."
             )
         else:
-            asked = await desk.submit(caller.message(question, idempotency_key or None))
+            message = caller.message(question, idempotency_key or None)
+            # A visitor does not get to choose what is traced.
+            asked = await desk.submit(message if ticket else traced(message, request.headers))
         return EventStream(_frames(desk, asked), headers=headers)
 
     return router

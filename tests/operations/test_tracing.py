@@ -10,8 +10,13 @@ from loopline import tool
 from loopline_core.messages import Profile
 from loopline_core.store import runs
 from tests.end_to_end.deployment import deployment
+from tests.support.api import serve
 from tests.support.scripted import call
 from worker.tool import Child, Delegation
+
+__all__ = ["serve"]
+
+PANEL_PATH = "/api/parallel-agents/run/stream"
 
 
 class Collector:
@@ -105,6 +110,25 @@ async def test_a_run_that_passed_no_intake_shares_a_trace_with_its_children(coll
         ("worker", "chat", "invoke_agent helper"),
         ("bot", "deliver telegram", "invoke_agent scheduled"),
     }
+
+
+@pytest.mark.parametrize(
+    "asking",
+    [
+        {"method": "POST", "url": "/ask", "json": {"question": "hi"}},
+        {"method": "GET", "url": "/sse?question=hi"},
+        {"method": "POST", "url": PANEL_PATH, "json": {"brief": "hi", "agent_ids": ["critic"]}},
+    ],
+)
+async def test_a_run_joins_its_http_callers_trace(collector, serve, asking):
+    system, http = await serve(otel_exporter_otlp_endpoint=collector.url)
+    trace_id, span_id = "ab" * 16, "cd" * 8
+    await http.request(**asking, headers={"traceparent": f"00-{trace_id}-{span_id}-01"})
+    await system.worker.stop()
+    await system.bot.stop()
+
+    assert {span.trace_id.hex() for _, span in collector.spans} == {trace_id}
+    assert [span.parent_span_id.hex() for role, span in collector.spans if role == "bot"] == [span_id]
 
 
 def test_neither_library_is_loaded_until_it_is_used():
