@@ -12,6 +12,7 @@ from loopline_core.transcript import Entry
 from tests.support.scripted import call
 from tests.support.system import OWNER
 from tests.support.waiting import until
+from worker.hook import Hook
 from worker.memory.utility import ask_utility
 from worker.model import ModelReply, Usage
 from worker.spending import CapReached
@@ -100,6 +101,26 @@ async def test_a_stopped_request_is_estimated_so_stop_is_no_way_round_a_cap(star
     await system.settled()
     spend = await spent(system)
     assert spend.tokens == spend.estimated_tokens > 1000
+
+
+async def test_what_a_stopped_request_had_streamed_is_counted_too(start, monkeypatch):
+    async def write_and_hang(request, listener):
+        listener("thinking_delta", "hmm " * 5000)
+        listener("delta", "word" * 5000)
+        await asyncio.Event().wait()
+
+    class Watching(Hook):
+        def on_event(self, run, event):
+            seen.append(event.type)
+
+    system, seen = await start(), []
+    system.runtime.add_hook(Watching())
+    monkeypatch.setattr(system.model, "complete", write_and_hang)
+    await system.say("write a book")
+    await until(lambda: "delta" in seen)
+    await system.ask("/stop")
+    await system.settled()
+    assert (await spent(system)).tokens > 10_000
 
 
 async def test_erasing_oneself_does_not_reset_a_cap(start):

@@ -3,6 +3,7 @@
 Counts are stored with a checkpoint, so they hold across workers and a replayed write adds nothing.
 """
 
+from loopline_core.events import LiveEvent
 from loopline_core.records import now_ms
 from loopline_core.settings import Settings
 from loopline_core.settings.fields import SettingsError
@@ -32,6 +33,11 @@ class Meter(Hook):
 
     async def before_round(self, run: Run, request: ModelRequest) -> None:
         run.scratch["in_flight"] = (request, now_ms())
+        run.scratch["streamed_chars"] = 0
+
+    def on_event(self, run: Run, event: LiveEvent) -> None:
+        if event.type in ("delta", "thinking_delta"):
+            run.scratch["streamed_chars"] += len(event.data["text"])
 
     async def after_round(self, run: Run, request: ModelRequest, reply: ModelReply) -> None:
         _, began_ms = run.scratch.pop("in_flight")
@@ -59,7 +65,11 @@ def _unanswered(run: Run, reply: Reply) -> list[Write]:
     if reply.outcome not in ("cancelled", "timeout"):
         return [request_step(run, model, Usage(), began_ms, status="failed")]
     chars = len(request.system) + sum(len(entry.text) + len(entry.context) for entry in request.entries)
-    used = Usage(input_tokens=chars // CHARS_PER_TOKEN, estimated=True)
+    used = Usage(
+        input_tokens=chars // CHARS_PER_TOKEN,
+        output_tokens=run.scratch["streamed_chars"] // CHARS_PER_TOKEN,
+        estimated=True,
+    )
     step = request_step(run, model, used, began_ms, status="cut off")
     return [*charge(settings, run.sender.id, model, used), step]
 
