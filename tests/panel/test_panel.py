@@ -218,6 +218,13 @@ async def test_in_a_chat_each_answer_comes_under_its_name_and_then_a_synthesis(s
     assert "convene_panel" not in [spec.name for spec in system.model.requests[-1].tools]
 
 
+async def test_seats_that_use_up_a_cap_still_give_a_program_their_answers(serve):
+    system, http = await serve(daily_tokens=45)
+    system.model.otherwise = lambda request: f"The {seat_of(request)} says go."
+    result = (await http.post("/ask", json={"question": "/panel Move to Postgres?"})).json()
+    assert re.findall(r"The (\w+) says go", result["reply"]) == SHIPPED
+
+
 async def test_stop_ends_a_panel_in_a_chat_with_no_further_word(start):
     system = await start()
     system.model.otherwise = for_ever

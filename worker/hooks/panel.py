@@ -1,7 +1,9 @@
 """A panel's two rounds, the seating and the synthesis; and keeping what a seat has when it is cut short."""
 
+from collections.abc import Sequence
+
 from loopline_core.events import LiveEvent
-from loopline_core.panel import PANEL, SEAT
+from loopline_core.panel import PANEL, SEAT, Seat
 from loopline_core.store import Write
 from loopline_core.store.panel import keep_draft, load_seats
 from loopline_core.transcript import Entry, ToolCall, note
@@ -20,6 +22,22 @@ SYNTHESIS = (
 WRAP_UP = "Your rounds are used up. Answer now from what you have, and say what is missing."
 
 
+class Minutes(Hook):
+    """With no chat the answers were posted nowhere, so they are the reply."""
+
+    # Ahead of spend limits: the answers are paid for, and giving them needs no model.
+    order = 0
+
+    async def before_round(self, run: Run, request: ModelRequest) -> ModelReply | None:
+        if run.profile.kind != PANEL or run.request.route.line is not None or run.state.rounds == 0:
+            return None
+        seats = await _seats(run)
+        text = "\n\n".join(presented(seat) for seat in seats)
+        if not any(seat.content for seat in seats):
+            raise Halt(text, "failed")
+        return ModelReply(Entry(role="assistant", text=text))
+
+
 class Chairing(Hook):
     order = 80
 
@@ -30,16 +48,7 @@ class Chairing(Hook):
             if run.runtime.toolbox.find_for(run, NAME) is None:
                 raise Halt(f"The panel is off here: the operator's settings do not allow {NAME}.")
             return ModelReply(Entry(role="assistant", calls=(ToolCall(id=f"call_{run.id}", name=NAME),)))
-        seats = await load_seats(run.runtime.store, run.id)
-        if not seats:
-            raise Halt(f"The panel could not be seated. {run.state.last_error}", "failed")
-        if run.request.route.line is None:
-            # With no chat the answers were posted nowhere, so they are the reply.
-            text = "\n\n".join(presented(seat) for seat in seats)
-            if not any(seat.content for seat in seats):
-                raise Halt(text, "failed")
-            return ModelReply(Entry(role="assistant", text=text))
-        if not any(seat.content for seat in seats):
+        if not any(seat.content for seat in await _seats(run)):
             raise Halt("No seat answered, so there is nothing to sum up.", "failed")
         request.entries.append(note(SYNTHESIS))
         request.tools = ()
@@ -73,6 +82,14 @@ class Drafts(Hook):
         return [keep_draft(run.id, redact(draft), redact(problem))]
 
 
+async def _seats(run: Run) -> Sequence[Seat]:
+    seats = await load_seats(run.runtime.store, run.id)
+    if not seats:
+        raise Halt(f"The panel could not be seated. {run.state.last_error}", "failed")
+    return seats
+
+
 def install(runtime: Runtime) -> None:
+    runtime.add_hook(Minutes())
     runtime.add_hook(Chairing())
     runtime.add_hook(Drafts())
