@@ -18,6 +18,7 @@ UNKNOWN = Result(
 RESTORED = "I was restored from a backup taken at {taken}, and know nothing of what happened after that."
 CARD = "A card that was waiting here may have been used since: check before you approve it."
 UNSENT = "You may already have had what I just sent."
+SCHEDULE = "A schedule has fallen due since and fires now, though it may have fired already."
 WORK = "I am going on with the requests that were open, and will ask before I change anything."
 
 
@@ -27,13 +28,17 @@ class Doubts:
     """The run's id and the tool's name."""
     cards: list[ApprovalRequest] = field(default_factory=list)
     requests: int = 0
+    schedules: int = 0
     unsent: int = 0
 
 
 async def cast_doubt(work: Unfinished, taken: str, now_ms: int) -> Doubts:
     runs, unsent = await work.runs(), await work.unsent()
     requests = [*(run.request for run in runs), *await work.messages()]
-    doubts = Doubts(cards=await work.cards(), requests=len(requests), unsent=len(unsent))
+    overdue = [schedule for schedule in await work.schedules() if schedule.due_ms <= now_ms]
+    doubts = Doubts(
+        cards=await work.cards(), requests=len(requests), schedules=len(overdue), unsent=len(unsent)
+    )
     for run in runs:
         if run.state:
             state, approved = State.load(run.state), await work.approved_calls(run)
@@ -47,11 +52,10 @@ async def cast_doubt(work: Unfinished, taken: str, now_ms: int) -> Doubts:
     doubted: dict[str, set[str]] = defaultdict(set)
     for request in requests:
         doubted[request.route.session_id].add(request.dedup_key)
-    for schedule in await work.schedules():
-        if schedule.due_ms <= now_ms:
-            # The dedup key of the message that it becomes when it fires.
-            firing = f"{schedule.route.channel}:schedule:{schedule.id}/{schedule.due_ms}"
-            doubted[schedule.route.session_id].add(firing)
+    for schedule in overdue:
+        # The dedup key of the message that it becomes when it fires.
+        firing = f"{schedule.route.channel}:schedule:{schedule.id}/{schedule.due_ms}"
+        doubted[schedule.route.session_id].add(firing)
     for session_id, dedup_keys in doubted.items():
         await work.doubt(session_id, dedup_keys)
     for session_id in {entry.route.session_id for entry in unsent}:
@@ -65,6 +69,7 @@ async def cast_doubt(work: Unfinished, taken: str, now_ms: int) -> Doubts:
             UNSENT: [entry.route for entry in unsent],
             CARD: [card.route for card in doubts.cards],
             WORK: [request.route for request in requests if request.run_id not in asking],
+            SCHEDULE: [schedule.route for schedule in overdue],
         },
     )
     await work.let_go()

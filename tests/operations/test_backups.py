@@ -14,7 +14,7 @@ from loopline import tool
 from loopline.backups.restoring import restore
 from loopline.backups.writing import back_up
 from loopline_core.schedules import Schedule
-from loopline_core.store import open_store, schedules
+from loopline_core.store import callers, open_store, schedules
 from loopline_core.store.snapshots import lasts
 from loopline_core.tasks import in_background
 from loopline_core.workspaces import workspace_of
@@ -22,6 +22,7 @@ from tests.support.redis_server import RedisServer
 from tests.support.scripted import call
 from tests.support.system import OWNER, RecordingChannel, System
 from tests.support.waiting import until
+from worker.hooks.schedules import fire
 
 
 @pytest.fixture(scope="module")
@@ -141,7 +142,7 @@ async def test_effects_in_flight_or_next_in_line_are_unknown(start, move, tools,
     assert done == ["slow"]
 
 
-@pytest.mark.parametrize("waiting", ["message", "schedule"])
+@pytest.mark.parametrize("waiting", ["message", "schedule", "fired schedule"])
 async def test_a_request_that_may_have_been_served_since_asks_before_any_effect(
     start, make_settings, target, file, tools, done, waiting
 ):
@@ -153,6 +154,8 @@ async def test_a_request_that_may_have_been_served_since_asks_before_any_effect(
         whose = {"creator": message.sender, "scope_id": OWNER, "route": message.route}
         task = Schedule(id="s1", **whose, text=message.text, is_task=True, zone="UTC", due_ms=1)
         await old.store.apply(schedules.save(task))
+    if waiting == "fired schedule":
+        await old.store.apply(await fire(old.store, "s1"))
     await back_up(old.store, file)
 
     async with System(make_settings(**target), tools) as new:
@@ -163,6 +166,27 @@ async def test_a_request_that_may_have_been_served_since_asks_before_any_effect(
         assert "restored from a backup" in (await new.next_card()).request.reason
         await new.say("a new request")
         assert await until(lambda: done) == ["new"]
+        assert any(sent.text.startswith("I was restored") for sent in new.sent_to())
+
+
+async def test_a_restored_request_enters_its_conversation_once(start, move):
+    old = await start()
+    old.model.will(lambda request: asyncio.Event().wait())
+    await old.say("hi")
+    await until(lambda: old.model.requests)
+
+    new = await move(old)
+
+    await new.settled()
+    assert [entry.text for entry in await new.transcript()] == ["hi", "echo: hi"]
+
+
+async def test_a_ticket_that_may_have_been_used_does_not_come_back(store, make_settings, target, file):
+    ticket = await callers.issue_ticket(store, "grant")
+    await back_up(store, file)
+    async with open_store(make_settings(**target)) as other:
+        await restore(other, file)
+        assert await callers.redeem_ticket(other, ticket) is None
 
 
 async def test_an_unsent_reply_goes_out_as_a_possible_repeat(start, move):
