@@ -13,6 +13,8 @@ RUN apt-get update \
     && install --directory --owner loopline --group loopline --mode 700 /data /data/workspaces
 COPY --from=build /opt/loopline /opt/loopline
 ENV PATH=/opt/loopline/bin:$PATH LOOPLINE_HOME=/data PYTHONUNBUFFERED=1
+# Nothing outside a container can reach its loopback. No port opens until LOOPLINE_HTTP_PORT or PORT is set.
+ENV LOOPLINE_HTTP_HOST=0.0.0.0
 USER 10001
 WORKDIR /home/loopline
 ENTRYPOINT ["tini", "--", "loopline"]
