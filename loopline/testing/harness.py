@@ -25,7 +25,7 @@ from worker.executor import execute
 from worker.machine import step
 from worker.machine.state import Limits
 from worker.machine.vocabulary import Append, Ask, Effect, Event, Execute, Plan, Reply, Resumed
-from worker.planner import admit, plan
+from worker.planner import plan
 from worker.run import Run
 from worker.runtime import Runtime
 
@@ -69,8 +69,8 @@ class Harness:
         """Run until the reply, or until a call needs a decision."""
         if self._cards:
             raise AssertionError("A call is still pending: approve or deny it before asking again.")
+        self._transcript.append(Entry(role="user", text=self._runtime.redact(question)))
         self._run, self._reply = self._open_run(question), None
-        self._run.append(await admit(self._run, self._run.request))
         return await self._advance(Resumed())
 
     async def approve(self, approval_id: str | None = None) -> Result:
