@@ -38,11 +38,11 @@ async def fire(store: Store, schedule_id: str) -> list[Write]:
         cause = "earlier firings are unfinished" if creator else "its creator has no access"
         log.info("schedule_skipped", schedule_id=schedule.id, cause=cause)
         return writes
-    if cause := await closed_chats.why_closed(store, schedule.route):
-        log.info("schedule_skipped", schedule_id=schedule.id, cause=cause)
+    if refusal := await closed_chats.why_closed(store, schedule.route):
+        log.info("schedule_skipped", schedule_id=schedule.id, cause=refusal)
         # One that will not come again is kept where `loopline status` shows it.
         skipped = Outgoing(kind="notice", route=schedule.route, text=f"Skipped: {schedule.text}")
-        return writes if schedule.cron else writes + outbox.set_aside(skipped, cause)
+        return writes if schedule.cron else writes + outbox.set_aside(skipped, refusal)
     if now_ms - schedule.due_ms > LATE_AFTER_MS:
         writes += outbox.notice(schedule.route, f"This is late: it was due {schedule.due}, while I was down.")
     return [*writes, runs.open_run(_message(schedule, creator))]
