@@ -55,11 +55,15 @@ class ModelError(Exception):
         text: str,
         kind: Literal["context_too_long", "image_refused", "other"] = "other",
         model: str = "",
+        *,
+        passing: bool = False,
     ) -> None:
         super().__init__(text)
         self.kind = kind
         self.model = model
         """The name of the one that `kind` is true of, which may be a fallback."""
+        self.passing = passing
+        """An outage or a rate limit: nothing was wrong with the request."""
 
 
 Listener = Callable[[Literal["delta", "thinking_delta", "restart"], str], None]

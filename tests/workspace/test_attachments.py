@@ -134,9 +134,10 @@ async def test_a_refused_image_becomes_a_note_and_hello_is_answered(start, kind)
     assert len(system.model.requests) == 3
 
 
-async def test_an_outage_costs_no_image(start):
+@pytest.mark.parametrize("errors", [[ModelError("Down.")] * 2, [ModelError("Down.", passing=True)]])
+async def test_an_outage_costs_no_image(start, errors):
     system = await start()
-    system.model.will(ModelError("Down."), ModelError("Down."))
+    system.model.will(*errors)
     assert "Down." in await system.ask("look", attachments=(await attach(system, "a.png", picture()),))
     await system.ask("continue")
     assert len(system.model.requests[-1].images) == 1

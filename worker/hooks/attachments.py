@@ -70,7 +70,7 @@ class Images(Hook):
                 request.images[blob_id] = (media_type_of(data), data)
 
     async def on_model_error(self, run: Run, request: ModelRequest, error: ModelError) -> bool:
-        if not request.images:
+        if not request.images or error.passing:
             return False
         if error.kind == "image_refused":
             _give_up(run, _unanswered_images(request) or set(request.images))

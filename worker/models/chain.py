@@ -38,7 +38,7 @@ class Chain:
 
     async def complete(self, request: ModelRequest, listener: Listener | None = None) -> ModelReply:
         clients = list(dict.fromkeys([self._chosen(request.model), *self._fallbacks]))
-        causes, too_small = [], []
+        causes, too_small, passing = [], [], False
         for client in clients:
             is_fallback = client is not clients[0]
             try:
@@ -48,6 +48,7 @@ class Chain:
                 reply = await self._persist(client, request, listener, is_last=client is clients[-1])
             except Failure as failure:
                 causes.append(client.explain(failure))
+                passing = passing or failure.passing
                 if is_fallback and failure.kind == "context_too_long":
                     too_small.append(client.name)
                 elif failure.kind != "other":
@@ -56,7 +57,7 @@ class Chain:
                 return replace(reply, model=client.name)
         if too_small:
             raise ModelError(" ".join(causes), "context_too_long", max(too_small, key=self.context_chars))
-        raise ModelError(" ".join(causes))
+        raise ModelError(" ".join(causes), passing=passing)
 
     async def _persist(
         self, client: Client, request: ModelRequest, listener: Listener | None, is_last: bool
