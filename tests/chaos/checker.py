@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from bot.channel import RESEND_MARK
-from tests.chaos.model import AGAIN, PADDING, PIECE
+from tests.chaos.model import AGAIN, JOB, PADDING, PIECE
 
 BROKEN = (
     "lost",
@@ -71,7 +71,7 @@ def names_in(seen):
 
 def is_failure(message):
     """Whether these are Loopline's own words on why a run stopped."""
-    return not (message.card or PIECE.search(message.text) or PADDING in message.text)
+    return not (JOB.search(message.text) or PIECE.search(message.text) or PADDING in message.text)
 
 
 def outstanding(said, seen):

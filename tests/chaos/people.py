@@ -56,7 +56,7 @@ class Chat:
         self._crowd, self._random = crowd, random
         self._sent = {}
         self._shown_before = {}
-        self._cards = set()
+        self._decisions = {}
 
     def read(self):
         self.story.seen = [self.room.read(message) for message in self.room.shown]
@@ -107,19 +107,18 @@ class Chat:
     def _is_busy(self):
         """Whether a message is on its way, a card undecided, or a reply half sent."""
         pieces = [piece for each in self.story.seen for piece in PIECE.findall(each.text)]
-        cards = {self.room.read(each).card: each for each in self.room.shown}
+        cards = {self.room.read(each).card for each in self.room.shown if each.buttons}
         return (
             not all(map(self.room.is_handed_over, self._sent.values()))
-            or any(card.buttons for card in cards.values())
+            or any(card not in self._decisions or not self._decisions[card].done() for card in cards)
             or bool(pieces and pieces[-1][1] != pieces[-1][2])
         )
 
     async def _watch_for_cards(self):
         while True:
             for message in self.room.shown:
-                if message.buttons and (card := self.room.read(message).card) not in self._cards:
-                    self._cards.add(card)
-                    self._group.create_task(self._decide(message))
+                if message.buttons and (card := self.room.read(message).card) not in self._decisions:
+                    self._decisions[card] = self._group.create_task(self._decide(message))
             await asyncio.sleep(GLANCE_SECONDS)
 
     async def _decide(self, card):
