@@ -34,6 +34,14 @@ class Schedule(Record):
         return person.owner or person.id == self.creator.id
 
     @property
+    def firing_key(self) -> str:
+        """The dedup key of the run that it becomes when it is next due."""
+        return f"{self.route.channel}:schedule:{self.id}/{self.due_ms}"
+
+    def fired_as(self, dedup_key: str) -> bool:
+        return dedup_key.rpartition("/")[0] == self.firing_key.rpartition("/")[0]
+
+    @property
     def due(self) -> str:
         local = datetime.fromtimestamp(self.due_ms / 1000, ZoneInfo(self.zone))
         return f"{local:%a %d %b %Y, %H:%M} {self.zone}"

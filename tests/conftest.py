@@ -4,6 +4,7 @@ from contextlib import AsyncExitStack
 import pytest
 from hypothesis import settings as hypothesis_settings
 
+from loopline import tool
 from loopline_core.settings import Settings
 from loopline_core.store import open_store
 from tests.support.leaks import leaked_keys
@@ -64,3 +65,20 @@ async def start(make_settings, redis_server):
 
         yield start_system
     assert leaked_keys(redis_server.client) == []
+
+
+@pytest.fixture
+def done():
+    """What a test's tools have done."""
+    return []
+
+
+@pytest.fixture
+def restart(done):
+    @tool(effect="sensitive")
+    def restart(name: str) -> str:
+        """Restart a service."""
+        done.append(name)
+        return f"restarted {name}"
+
+    return restart

@@ -54,8 +54,7 @@ async def cast_doubt(work: Unfinished, taken: str, now_ms: int) -> Doubts:
         doubted[request.route.session_id].add(request.dedup_key)
     for schedule in overdue:
         # The dedup key of the message that it becomes when it fires.
-        firing = f"{schedule.route.channel}:schedule:{schedule.id}/{schedule.due_ms}"
-        doubted[schedule.route.session_id].add(firing)
+        doubted[schedule.route.session_id].add(schedule.firing_key)
     for session_id, dedup_keys in doubted.items():
         await work.doubt(session_id, dedup_keys)
     for session_id in {entry.route.session_id for entry in unsent}:

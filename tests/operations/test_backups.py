@@ -60,11 +60,6 @@ async def move(make_settings, target, file):
 
 
 @pytest.fixture
-def done():
-    return []
-
-
-@pytest.fixture
 def tools(done):
     @tool(effect="sensitive")
     def restart(name: str) -> str:

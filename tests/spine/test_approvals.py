@@ -12,22 +12,6 @@ from tests.support.waiting import until
 GROUP = "telegram:-5"
 
 
-@pytest.fixture
-def done():
-    return []
-
-
-@pytest.fixture
-def restart(done):
-    @tool(effect="sensitive")
-    def restart(name: str) -> str:
-        """Restart a service."""
-        done.append(name)
-        return f"restarted {name}"
-
-    return restart
-
-
 async def ask_to_restart(system, name="web", **where):
     system.model.will(call("restart", name=name))
     await system.say(f"restart {name}", **where)

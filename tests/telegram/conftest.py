@@ -28,11 +28,6 @@ def connect(start, telegram):
 
 
 @pytest.fixture
-def done():
-    return []
-
-
-@pytest.fixture
 def restart(done):
     @tool(effect="sensitive")
     def restart(name: str) -> str:

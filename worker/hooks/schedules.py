@@ -50,7 +50,7 @@ async def fire(store: Store, schedule_id: str) -> list[Write]:
 
 async def _is_piling_up(store: Store, schedule: Schedule) -> bool:
     unfinished = await runs.open_runs(store, schedule.route.session_id)
-    own = [run for run in unfinished if f":schedule:{schedule.id}/" in run.request.dedup_key]
+    own = [run for run in unfinished if schedule.fired_as(run.request.dedup_key)]
     return len(own) >= MOST_UNFINISHED_FIRINGS
 
 
@@ -64,7 +64,7 @@ def _message(schedule: Schedule, creator: Sender) -> RuntimeMessage:
         text=schedule.text,
         context=TASK_CONTEXT if schedule.is_task else "",
         route=route,
-        dedup_key=f"{route.channel}:schedule:{firing}",
+        dedup_key=schedule.firing_key,
         joins=False,
         profile=Profile(kind="scheduled" if schedule.is_task else "reminder"),
     )
