@@ -53,7 +53,6 @@ async def cast_doubt(work: Unfinished, taken: str, now_ms: int) -> Doubts:
     for request in requests:
         doubted[request.route.session_id].add(request.dedup_key)
     for schedule in overdue:
-        # The dedup key of the message that it becomes when it fires.
         doubted[schedule.route.session_id].add(schedule.firing_key)
     for session_id, dedup_keys in doubted.items():
         await work.doubt(session_id, dedup_keys)

@@ -1,3 +1,0 @@
-from tests.support.api import serve
-
-__all__ = ["serve"]
