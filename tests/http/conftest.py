@@ -1,0 +1,3 @@
+from tests.support.api import serve
+
+__all__ = ["serve"]
