@@ -34,7 +34,7 @@ BAD_SETTING = 78
 def main(argv: Sequence[str] | None = None) -> None:
     argv = list(sys.argv[1:] if argv is None else argv)
     if argv[:1] in (["bot"], ["worker"]):
-        slim_down(argv[0])
+        slim_down()
     parser = argparse.ArgumentParser(prog="loopline", description="An LLM agent for Telegram and Slack.")
     parser.add_argument("--version", action="version", version=version("loopline"))
     subparsers = parser.add_subparsers(required=True, metavar="COMMAND")

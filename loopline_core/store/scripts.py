@@ -1,6 +1,7 @@
 """Named Lua scripts. Each is one atomic change, and is safe to replay after a lost reply."""
 
 import hashlib
+import re
 from functools import cache, cached_property
 from importlib.resources import files
 
@@ -18,7 +19,7 @@ def _read(name: str) -> str:
 
 
 class Script:
-    """`lua/<name>.lua`, which finds its arguments in `args` and may use the library and the keys."""
+    """`lua/<name>.lua`, which finds its arguments in `args` and may use the library, and keys as `K.NAME`."""
 
     def __init__(self, name: str, *, when_full: bool = False) -> None:
         self.name = name
@@ -29,11 +30,9 @@ class Script:
     def source(self) -> str:
         names = {key.name: key.value for key in Key}
         names |= {"RUN_QUEUE": RUN_QUEUE, "BACKGROUND_QUEUE": BACKGROUND_QUEUE}
-        # One table, because Lua 5.1 lets a function use 60 outer locals at most.
-        keys = "local K = {" + ", ".join(f"{name} = '{value}'" for name, value in names.items()) + "}"
-        return "\n".join(
-            [self._header, keys, *(_read(f"library/{part}") for part in LIBRARY), _read(self.name)]
-        )
+        parts = [self._header, *(_read(f"library/{part}") for part in LIBRARY), _read(self.name)]
+        # Spelled out here, since Redis would build a table of them anew for every call.
+        return re.sub(r"\bK\.([A-Z_]+)", lambda key: f"'{names[key[1]]}'", "\n".join(parts))
 
     @cached_property
     def sha(self) -> str:
