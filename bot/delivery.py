@@ -7,11 +7,10 @@ from typing import TYPE_CHECKING, Any, Generic
 
 import structlog
 
-from bot.channel import Channel, ChatClosed, Part, Refused, Send, TryLater
+from bot.channel import Channel, Part, Refused, Send, TryLater
+from bot.setting_aside import SettingAside
 from loopline_core.approvals import Approval
-from loopline_core.logs import Redactor
-from loopline_core.messages import Route
-from loopline_core.store import Store, StoreUnavailable, Write, approvals, closed_chats, outbox, patiently
+from loopline_core.store import Store, StoreUnavailable, Write, approvals, outbox, patiently
 from loopline_core.store.blobs import release_blob
 from loopline_core.store.leases import Leases
 from loopline_core.store.outbox import Delivery
@@ -27,15 +26,10 @@ MOST_SESSIONS_AT_ONCE = 64
 # Seconds before each further attempt. They grow fast, so that a few attempts outlast a short outage.
 PAUSES = (0.25, 1, 4, 15, 30)
 MOST_CARD_UPDATES = 10
-MOST_CLOSED_SESSIONS = 10_000
 
 
 class _ShuttingDown(Exception):
     pass
-
-
-class _StillClosed(ChatClosed):
-    """Known from an earlier refusal, with no new request."""
 
 
 class Courier(Generic[Part]):
@@ -52,30 +46,29 @@ class Courier(Generic[Part]):
         self._channel = channel
         self._stop = stop
         self._tracer = tracer
-        self._redact = Redactor(store.settings)
+        self._aside = SettingAside(store)
         self._sessions = Tasks()
         self._pausing: set[asyncio.Timeout] = set()
-        self._found_closed: dict[str, None] = {}
-        """The store is asked about these sessions alone, so that other replies pay nothing."""
 
     async def serve(self) -> None:
         """Deliver until told to stop. Sends in flight then finish, and the rest is left for other bots."""
         try:
             async with self._store.own_connection() as waiting:
-                while (
-                    slots := await self._sessions.free_slots(MOST_SESSIONS, self._stop)
-                ) and not self._stop.is_set():
-                    limit = min(slots, MOST_SESSIONS_AT_ONCE)
-                    with suppress(StoreUnavailable):
-                        for delivery in await outbox.take_deliveries(
-                            self._store, waiting, self._channel.line, limit
-                        ):
-                            self._sessions.start(self._empty(delivery))
+                while not self._stop.is_set():
+                    await self._take_more(waiting)
             for pause in self._pausing:
                 pause.reschedule(0)
             await self._sessions.wait(self._store.settings.shutdown_grace)
         finally:
             await self._sessions.cancel()
+
+    async def _take_more(self, waiting: Store) -> None:
+        limit = min(await self._sessions.free_slots(MOST_SESSIONS, self._stop), MOST_SESSIONS_AT_ONCE)
+        if self._stop.is_set():
+            return
+        with suppress(StoreUnavailable):
+            for delivery in await outbox.take_deliveries(self._store, waiting, self._channel.line, limit):
+                self._sessions.start(self._empty(delivery))
 
     async def _empty(self, delivery: Delivery) -> None:
         setbacks = 0
@@ -98,15 +91,14 @@ class Courier(Generic[Part]):
                         setbacks += 1
                         await self._pause(asyncio.sleep(seconds))
                     except Refused as refusal:
-                        await delivery.finish_entry(self._give_up(delivery, refusal))
+                        await delivery.finish_entry(self._aside.whole(delivery.entry, refusal))
                         setbacks = 0
             except _ShuttingDown:
                 await delivery.release()
 
     async def _deliver(self, delivery: Delivery) -> None:
         entry, approval = delivery.entry, None
-        if entry.route.session_id in self._found_closed:
-            await self._refuse_if_closed(entry.route)
+        await self._aside.refuse_if_closed(entry.route)
         if approval_id := entry.approval_id:
             approval = await patiently(lambda: approvals.load(self._store, approval_id))
         if entry.kind == "card" and approval is None:
@@ -125,11 +117,6 @@ class Courier(Generic[Part]):
         while delivery.held and delivery.entry.id == entry.id:
             await self._send_next(delivery, parts)
 
-    async def _refuse_if_closed(self, route: Route) -> None:
-        if cause := await patiently(lambda: closed_chats.why_closed(self._store, route)):
-            raise _StillClosed(cause)
-        self._found_closed.pop(route.session_id, None)
-
     async def _send_next(self, delivery: Delivery, parts: Sequence[Part]) -> None:
         entry, index, unknown = delivery.entry, delivery.sent, delivery.unknown
         send = Send(entry, index, resend=unknown > 0)
@@ -140,7 +127,7 @@ class Courier(Generic[Part]):
             if entry.kind == "card":
                 # Buttons must not follow arguments that may never have arrived.
                 raise Refused(cause)
-            writes += self._set_aside(delivery, cause)
+            writes += self._aside.record(entry, cause)
         elif message_ref is None:
             await self._pause(self._channel.pace(entry.route))
             if index == 0:
@@ -201,26 +188,3 @@ class Courier(Generic[Part]):
             raise TryLater(str(error)) from error
         finally:
             self._pausing.discard(pause)
-
-    def _give_up(self, delivery: Delivery, refusal: Refused) -> list[Write]:
-        """Set an entry aside, and leave neither a run nor a person waiting for it."""
-        entry, writes = delivery.entry, self._set_aside(delivery, str(refusal))
-        if isinstance(refusal, ChatClosed) and not isinstance(refusal, _StillClosed):
-            writes += self._remember_closed(entry.route, str(refusal))
-        if entry.kind == "card" and entry.approval_id:
-            writes.append(approvals.close_as_undeliverable(entry.approval_id))
-        elif entry.kind != "notice" and not isinstance(refusal, ChatClosed):
-            writes += outbox.notice(
-                entry.route, f"I could not deliver a {entry.kind} here. /status says why."
-            )
-        return writes
-
-    def _remember_closed(self, route: Route, cause: str) -> list[Write]:
-        self._found_closed[route.session_id] = None
-        if len(self._found_closed) > MOST_CLOSED_SESSIONS:
-            del self._found_closed[next(iter(self._found_closed))]
-        return closed_chats.close(route, self._redact(cause))
-
-    def _set_aside(self, delivery: Delivery, cause: str) -> list[Write]:
-        log.warning("undelivered", entry=delivery.entry.id, session_id=delivery.lease.member, cause=cause)
-        return outbox.set_aside(delivery.entry, self._redact(cause))

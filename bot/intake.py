@@ -109,8 +109,7 @@ class Intake:
     ) -> Receipt:
         if not answer.stored:
             writes = [*answer.writes, *outbox.notice(message.route, answer.text)]
-            if not await inbox.answer(
-                self.store, message.dedup_key, writes, rate=rate_of(self.settings, message)
-            ):
+            rate = rate_of(self.settings, message)
+            if not await inbox.answer(self.store, message.dedup_key, writes, rate=rate):
                 return Receipt("too_fast", text=TOO_FAST.format(limit=self.settings.max_messages_per_minute))
         return Receipt(verdict, text=answer.text)
