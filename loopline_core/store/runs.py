@@ -97,11 +97,6 @@ def open_run(message: RuntimeMessage) -> Write:
     return ("open_run", message.dump())
 
 
-def cancel_run(run_id: str) -> Write:
-    """Cancel one run, with its cards and children."""
-    return ("cancel_run", run_id, "cancelled")
-
-
 def set_preference(session_id: str, name: str, value: str | None) -> list[Write]:
     """A session's choice, such as its model. It outlives `/reset`."""
     key, field = Key.SESSION + session_id, PREFERENCE + name

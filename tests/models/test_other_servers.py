@@ -85,7 +85,8 @@ async def test_a_real_llama_server_remembers_a_turn_and_forgets_it_after_a_reset
         return system.sent_to()[-1].text
 
     (tmp_path / "loopline.toml").write_text("[models.local]\ntemperature = 0\nmax_tokens = 60\n")
-    env = {"REDIS_URL": redis_server.url, "LOOPLINE_OWNERS": "telegram:1"}
+    # Recall would bring the dog back from the earlier conversation's episodes, as it is meant to.
+    env = {"REDIS_URL": redis_server.url, "LOOPLINE_OWNERS": "telegram:1", "LOOPLINE_RECALL_ITEMS": "0"}
     with Processes(tmp_path, LOOPLINE_LOCAL_MODEL=os.environ["TEST_GGUF"], **env) as processes:
         worker = await processes.start("loopline", "worker").prints("worker_ready", 300)
         await ask("My dog is called Biscuit. Say hello to him.")

@@ -1,6 +1,5 @@
 -- Operations that a write may name in place of a Redis command.
-local operations = {post = post, keep = keep, index = index, cancel_run = cancel_run,
-  close_approval = close_approval}
+local operations = {post = post, keep = keep, index = index, close_approval = close_approval}
 
 function operations.open_approval(json, ttl, scope, reachable)
   open_approval(json, tonumber(ttl), scope, reachable == 'reachable')
