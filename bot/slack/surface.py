@@ -10,10 +10,11 @@ from contextlib import suppress
 from bot.channel import OutcomeUnknown, Refused, TryLater
 from bot.markdown import render
 from bot.pacing import Pacer
-from bot.previews import HANDOVER_SECONDS, Style, Surface
+from bot.previews import HANDOVER_SECONDS
 from bot.progress import View
 from bot.slack.api import Api, Declined
 from bot.slack.blocks import Post, button, note, posts
+from bot.surface import Style, Surface
 from loopline_core.messages import Route
 
 PREVIEW = "loopline_preview"

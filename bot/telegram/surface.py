@@ -6,8 +6,8 @@ from telegram.error import BadRequest, InvalidToken
 
 from bot.channel import Refused
 from bot.markdown import Styled, render
-from bot.previews import Style, Surface
 from bot.progress import View
+from bot.surface import Style, Surface
 from bot.telegram.api import Api
 from bot.telegram.parts import Part, fitted
 from bot.telegram.sending import LAPSING, Sending

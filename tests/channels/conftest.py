@@ -5,7 +5,7 @@ from importlib import import_module
 import pytest
 
 from bot import previews, slack, telegram
-from bot.previews import Style
+from bot.surface import Style
 from tests.support import slack_chats, telegram_chats
 from tests.support.slack_server import SlackServer
 from tests.support.telegram_server import TelegramServer
