@@ -17,37 +17,19 @@ import asyncio
 import json
 import time
 from collections import Counter
-from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from urllib.parse import parse_qsl
 
 from aiohttp import web
 
 from bot.slack.manifest import BOT_EVENTS, SCOPES
 from tests.support import slack_rules as rules
+from tests.support.faults import Fault, due_fault
 from tests.support.slack_chats import APP, BOT_ID, BOT_USER, TEAM, Chat, File, Message
 from tests.support.slack_events import SIGNING_SECRET, Outbound
 from tests.support.slack_rules import ApiError, Content, require
 
 BOT_TOKEN, APP_TOKEN = "xoxb-simulated-bot-token", "xapp-simulated-app-token"
-
-
-@dataclass
-class Fault:
-    """`kind` is 429, another HTTP status, a Slack error such as "invalid_blocks", or one of these.
-
-    "hang": never carried out, never answered.      "accept_hang": carried out, never answered.
-    "reset": not carried out, connection closed.    "drop": carried out, connection closed.
-    """
-
-    method: str
-    kind: int | str
-    times: float = 1
-    skip: int = 0
-    when: Callable[[dict], object] | None = None
-    retry_after: int = 1
-    fired: int = 0
 
 
 class SlackServer:
@@ -152,7 +134,7 @@ class SlackServer:
         self.counts[method] += 1
         if self._record:
             self.calls.append((method, given))
-        fault = self._fault_for(method, given)
+        fault = due_fault(self.faults, method, given)
         if fault is None:
             return self._perform(method, given, token)
         if str(fault.kind) == "429":
@@ -166,17 +148,6 @@ class SlackServer:
         if fault.kind in ("drop", "reset") and request.transport:
             request.transport.abort()
         await asyncio.Future()
-
-    def _fault_for(self, method, given):
-        for fault in self.faults:
-            if fault.method in (method, "*") and (fault.when is None or fault.when(given)):
-                fault.skip -= 1
-                if fault.skip < 0:
-                    fault.fired += 1
-                    if fault.fired >= fault.times:
-                        self.faults.remove(fault)
-                    return fault
-        return None
 
     def _perform(self, method, given, token):
         if method == "download":

@@ -16,7 +16,6 @@ import asyncio
 import json
 import time
 from collections import Counter, deque
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import count, islice
@@ -26,6 +25,7 @@ import aiohttp
 from aiohttp import web
 
 from tests.support import telegram_rules as rules
+from tests.support.faults import Fault, due_fault
 from tests.support.telegram_chats import BOT, Chat, File, Message
 from tests.support.telegram_rules import ApiError, bad_request
 
@@ -33,24 +33,6 @@ TOKEN = f"{BOT['id']}:simulated-token-AAAAAAAAAAAAAAAAAAA"
 JSON_FIELDS = {"entities", "caption_entities", "reply_markup", "reply_parameters", "link_preview_options"}
 JSON_FIELDS |= {"allowed_updates", "commands"}
 PRESS_SECONDS = 150
-
-
-@dataclass
-class Fault:
-    """`kind` is 429, another HTTP status, or one of these.
-
-    "hang": never carried out, never answered.      "accept_hang": carried out, never answered.
-    "reset": not carried out, connection closed.    "drop": carried out, connection closed.
-    """
-
-    method: str
-    kind: int | str
-    times: float = 1
-    skip: int = 0
-    when: Callable[[dict], object] | None = None
-    retry_after: int = 1
-    description: str = "Internal Server Error"
-    fired: int = 0
 
 
 class TelegramServer:
@@ -148,7 +130,7 @@ class TelegramServer:
             self.counts[method] += 1
             if self._record:
                 self.calls.append((method, given))
-            if self.faults and (fault := self._fault_for(method, given)):
+            if self.faults and (fault := due_fault(self.faults, method, given)):
                 return await self._spoil(request, fault, method, given)
             result = await self._perform(method, given)
         except ApiError as error:
@@ -162,17 +144,6 @@ class TelegramServer:
         if method.lower() not in rules.METHODS or (method == "sendMessageDraft" and not self._drafts):
             raise ApiError(404, "Not Found: method not found")
         return getattr(self, f"_{method.lower()}")(given)
-
-    def _fault_for(self, method, given):
-        for fault in self.faults:
-            if fault.method in (method, "*") and (fault.when is None or fault.when(given)):
-                fault.skip -= 1
-                if fault.skip < 0:
-                    fault.fired += 1
-                    if fault.fired >= fault.times:
-                        self.faults.remove(fault)
-                    return fault
-        return None
 
     async def _spoil(self, request, fault, method, given):
         if fault.kind in (429, "429"):
