@@ -37,9 +37,9 @@ class WatchedTelegram(TelegramServer):
         self.new_pollers = []
         """When each poll with no offset came, as a bot's first does."""
 
-    def _fault_for(self, method, given):
+    async def _spoil(self, request, fault, method, given):
         self._watch(method, given)
-        return super()._fault_for(method, given)
+        return await super()._spoil(request, fault, method, given)
 
     async def _perform(self, method, given):
         self._watch(method, given)
