@@ -31,7 +31,8 @@ PARTS = {
 
 
 async def measure(subject: str, at_scale: bool, release: Path | None) -> Figures:
-    async with staged(subject, release if subject == "release" else None) as stage:
+    checkout = release if subject == "release" else None
+    async with staged(subject, checkout) as stage:
         figures = await measures.idle(stage)
         figures["turn_ms"] = await measures.turn_ms(stage)
         figures |= await measures.crowd(stage, 1000)
@@ -42,6 +43,9 @@ async def measure(subject: str, at_scale: bool, release: Path | None) -> Figures
                 figures[f"stream_{tokens}_ms"] = await measures.streaming_cpu_ms(stage, tokens)
             await measures.fill_store(stage, sessions=100_000, cards=10_000)
             figures["full_ms"] = await measures.turn_ms(stage)
+    if subject != "nanobot":
+        async with staged(subject, checkout, tools=True) as stage:
+            figures |= await measures.working_turns(stage, 300)
     return figures
 
 

@@ -40,8 +40,8 @@ async def by_turns_ms(*works: Callable[[], Awaitable[float]], times: int = 200) 
     return [median(taken) * 1000 for taken in seconds]
 
 
-async def crowd(stage: Stage, chats: int) -> Figures:
-    stage.model.delay = MODEL_SECONDS
+async def crowd(stage: Stage, chats: int, model_seconds: float = MODEL_SECONDS) -> Figures:
+    stage.model.delay = model_seconds
     before, peak_mb = cpu_seconds(), 0.0
     answering = asyncio.create_task(stage.seconds_for([None] * chats))
     while not answering.done():
@@ -53,6 +53,13 @@ async def crowd(stage: Stage, chats: int) -> Figures:
     used, stage.model.delay = cpu_seconds() - before, 0
     parts = {f"cpu_ms_{part}": spent * 1000 / chats for part, spent in used.items()}
     return {"crowd_s": seconds, "crowd_mb": peak_mb, "cpu_ms": used.total() * 1000 / chats, **parts}
+
+
+async def working_turns(stage: Stage, chats: int) -> Figures:
+    """A crowd whose turns have four rounds and three reads."""
+    stage.reads = 3
+    await stage.seconds_for([None])
+    return {f"working_{name}": value for name, value in (await crowd(stage, chats, model_seconds=0)).items()}
 
 
 async def after_many_turns(stage: Stage, turns: int) -> float:

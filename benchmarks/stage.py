@@ -15,10 +15,10 @@ from typing import Any
 
 import psutil
 
-from benchmarks import nanobot
+from benchmarks import langgraph, nanobot
 from loopline.features.memory.extraction import PROMPT as EXTRACTION_PROMPT
 from tests.support import model_wire, telegram_rules
-from tests.support.model_server import ModelServer, Reply, Request
+from tests.support.model_server import ModelServer, Reply, Request, call
 from tests.support.processes import BIN, Process
 from tests.support.telegram_server import TelegramServer
 from tests.support.waiting import until
@@ -26,6 +26,8 @@ from tests.support.waiting import until
 OWNER = 1
 QUESTION, ANSWER = re.compile(r"hi q(\d+)"), re.compile(r"Hello a(\d+)!")
 GIVE_UP_SECONDS = 300
+PROGRAMS = Path(__file__).with_name("programs")
+READ_CHARS = 4000
 
 # The tests check transcripts. Here that would time the simulator, on the cores that the subject needs.
 model_wire._check_transcript = lambda messages: None
@@ -49,6 +51,8 @@ class Stage:
         self.telegram, self.model, self.folder = telegram, model, folder
         self.request_bytes = 0
         self.streamed_tokens = 0
+        self.reads = 0
+        """How many pages the model reads, one a round, before it answers."""
         self.latest = ""
         """The number of the latest question."""
         self._numbers = count(1000)
@@ -76,7 +80,13 @@ class Stage:
         if request.system.startswith(EXTRACTION_PROMPT):
             return Reply("{}")
         self.request_bytes = request.size
-        text = f"Hello a{(QUESTION.findall(request.text) or ['0'])[-1]}!"
+        number = (QUESTION.findall(request.texts("user")[-1]) or ["0"])[-1]
+        text = f"Hello a{number}!"
+        if self.reads:
+            # A subject whose tool fails gets no answer, so it cannot look fast.
+            pages = sum(len(result) >= READ_CHARS for result in request.texts("tool"))
+            if pages < self.reads:
+                return Reply(calls=[call("read_page", number=int(number) * self.reads + pages)])
         if self.streamed_tokens:
             return Reply("tok " * self.streamed_tokens + text, chunk_chars=4, chunk_delay=0.001)
         return Reply(text)
@@ -117,8 +127,10 @@ def _part(process: psutil.Process) -> str:
 def _command(subject: str, folder: Path, env: dict[str, str]) -> tuple[list[str], dict[str, str]]:
     if subject == "nanobot":
         return nanobot.configure(folder, env)
+    if subject == "langgraph":
+        return [str(langgraph.PYTHON), str(PROGRAMS / "graph.py")], {}
     if subject == "relay":
-        return [sys.executable, "-P", str(Path(__file__).with_name("relay.py"))], {}
+        return [sys.executable, str(PROGRAMS / "relay.py")], {}
     return [str(BIN / "loopline"), "up"], {
         "LOOPLINE_HOME": str(folder),
         "LOOPLINE_OWNERS": f"telegram:{OWNER}",
@@ -130,7 +142,7 @@ def _command(subject: str, folder: Path, env: dict[str, str]) -> tuple[list[str]
 
 @asynccontextmanager
 async def staged(
-    subject: str, checkout: Path | None = None, *, port: int | None = None, config: str = ""
+    subject: str, checkout: Path | None = None, *, port: int | None = None, config: str = "", tools: bool = False
 ) -> AsyncIterator[Stage]:
     """Start a subject afresh, and wait for one answer. `checkout` holds another version of Loopline."""
     with tempfile.TemporaryDirectory(prefix="loopline-bench-") as name:
@@ -139,6 +151,7 @@ async def staged(
             env = {key: os.environ[key] for key in ("PATH", "HOME", "XDG_CACHE_HOME") if key in os.environ}
             env |= telegram.env | model.env | ({"PYTHONPATH": str(checkout.resolve())} if checkout else {})
             env |= {"LOOPLINE_HTTP_PORT": str(port)} if port else {}
+            env |= {"LOOPLINE_TOOLS": str(PROGRAMS / "loopline_tools.py")} if tools else {}
             if config:
                 (folder / "loopline.toml").write_text(config)
             command, extra = _command(subject, folder, env)
