@@ -1,4 +1,4 @@
-"""Loopline beside a relay that stores nothing and beside nanobot, in one run.
+"""Loopline beside a relay that stores nothing and beside nanobot and LangGraph, in one run.
 
 See docs/design/performance.md.
 """
@@ -14,7 +14,18 @@ from statistics import median
 
 import uvloop
 
-from benchmarks import audit, console, decisions, isolation, measures, nanobot, report, sleepers, triggers
+from benchmarks import (
+    audit,
+    console,
+    decisions,
+    isolation,
+    langgraph,
+    measures,
+    nanobot,
+    report,
+    sleepers,
+    triggers,
+)
 from benchmarks.measures import Figures
 from benchmarks.stage import staged
 from loopline_core.programs import find_store_server
@@ -28,6 +39,7 @@ PARTS = {
     "storm": triggers.storms,
     "sleepers": sleepers.report,
 }
+PEERS = {"nanobot": nanobot, "langgraph": langgraph}
 
 
 async def measure(subject: str, at_scale: bool, release: Path | None) -> Figures:
@@ -43,6 +55,7 @@ async def measure(subject: str, at_scale: bool, release: Path | None) -> Figures
                 figures[f"stream_{tokens}_ms"] = await measures.streaming_cpu_ms(stage, tokens)
             await measures.fill_store(stage, sessions=100_000, cards=10_000)
             figures["full_ms"] = await measures.turn_ms(stage)
+    # nanobot takes no tool written as a function.
     if subject != "nanobot":
         async with staged(subject, checkout, tools=True) as stage:
             figures |= await measures.working_turns(stage, 300)
@@ -56,9 +69,9 @@ async def run(subjects: list[str], repeats: int, at_scale: bool, release: Path |
             try:
                 samples[subject].append(await measure(subject, at_scale, release))
             except (RuntimeError, TimeoutError, AssertionError) as error:
-                if subject != "nanobot":
+                if subject not in PEERS:
                     raise
-                print(f"nanobot could not be measured, so it is left out: {error}")
+                print(f"{subject} could not be measured, so it is left out: {error}")
                 del samples[subject]
             else:
                 rounded = {name: round(value, 2) for name, value in samples[subject][-1].items()}
@@ -67,6 +80,21 @@ async def run(subjects: list[str], repeats: int, at_scale: bool, release: Path |
         subject: {name: median(each.get(name, 0) for each in taken) for name in taken[0]}
         for subject, taken in samples.items()
     }
+
+
+def isolate(subjects: list[str]) -> list[str]:
+    """Install the peers, and then leave the network. Gives the subjects that can be measured."""
+    peers, left_out = [name for name in subjects if name in PEERS], {}
+    for name in peers:
+        try:
+            PEERS[name].install()
+        except (subprocess.CalledProcessError, StopIteration) as error:
+            left_out[name] = f"it could not be installed ({error!r})"
+    if not isolation.keep_to_loopback():
+        left_out |= dict.fromkeys(peers, "this user may not make the network namespace that confines it")
+    for name, why in left_out.items():
+        print(f"{name} is left out: {why}")
+    return [name for name in subjects if name not in left_out]
 
 
 def main() -> None:
@@ -80,20 +108,9 @@ def main() -> None:
     arguments = parser.parse_args()
     if sys.platform != "linux":
         parser.error("the benchmark reads memory and CPU from Linux's /proc")
-    subjects, why_not = [*arguments.subjects, *(["release"] if arguments.release else [])], None
-    if arguments.only:
-        subjects = []
+    subjects = [] if arguments.only else [*arguments.subjects, *(["release"] if arguments.release else [])]
     server = subprocess.run([find_store_server(), "--version"], capture_output=True, text=True).stdout
-    if "nanobot" in subjects:
-        try:
-            nanobot.install()
-        except (subprocess.CalledProcessError, StopIteration) as error:
-            why_not = f"it could not be installed ({error!r})"
-    if not isolation.keep_to_loopback():
-        why_not = "this user may not make a network namespace, which keeps it to loopback"
-    if "nanobot" in subjects and why_not:
-        print(f"nanobot is left out, and the ratios are to the relay alone: {why_not}")
-        subjects.remove("nanobot")
+    subjects = isolate(subjects)
     isolation.adopt_orphans()
     isolation.allow_many_sockets()
     print(

@@ -13,7 +13,7 @@ SIDE_BY_SIDE = [
 ]
 # Four times the tokens, and a quarter more for noise. A quadratic cost would give sixteen.
 LINEAR = 5
-COLOURS = {"loopline": "#2563eb", "nanobot": "#9ca3af", "relay": "#d1d5db"}
+COLOURS = {"loopline": "#2563eb", "nanobot": "#6b7280", "langgraph": "#9ca3af", "relay": "#d1d5db"}
 
 
 def number(value: float, unit: str = "") -> str:
@@ -25,7 +25,7 @@ def verdict(met: bool) -> str:
 
 
 def table(results: Results) -> str:
-    ours, peer, floor = (defaultdict(lambda: nan, results.get(name, {})) for name in COLOURS)
+    ours, peer, graph, floor = (defaultdict(lambda: nan, results.get(name, {})) for name in COLOURS)
 
     def goal(words: str, value: float, unit: str, met: bool) -> str:
         return f"{words}: " + (
@@ -44,6 +44,8 @@ def table(results: Results) -> str:
 
     labels = {name: (label, unit) for name, label, unit in SIDE_BY_SIDE} | {
         "crowd_mb": ("Peak memory in that crowd", "MB"),
+        "working_cpu_ms": ("CPU for a working turn", "ms"),
+        "working_crowd_s": ("300 working turns at once", "s"),
         "request_bytes": ('Model request for "hi"', "B"),
         "throng_s": ("10,000 chats at once, all answered", "s"),
         "aged_ms": ("A turn after 1,000 earlier turns", "ms"),
@@ -55,6 +57,8 @@ def table(results: Results) -> str:
         "crowd_s": [lead("crowd_s", 20), within("crowd_s", floor["crowd_s"], 3, "the relay")],
         "crowd_mb": [at_most("crowd_mb", 300, "MB")],
         "cpu_ms": [lead("cpu_ms", 15)],
+        "working_cpu_ms": [within("working_cpu_ms", floor["working_cpu_ms"], 6, "the relay")],
+        "working_crowd_s": [],
         "idle_mb": [at_most("idle_mb", 190, "MB")],
         "request_bytes": [at_most("request_bytes", 7000, "B")],
         "throng_s": [within("throng_s", ours["crowd_s"], 12, "1,000 chats")],
@@ -62,10 +66,13 @@ def table(results: Results) -> str:
         "full_ms": [within("full_ms", ours["turn_ms"], 2, "a fresh one")],
         "stream_2000_ms": [within("stream_2000_ms", ours["stream_500_ms"], LINEAR, "that of 500 tokens")],
     }
-    lines = ["| Measure | Loopline | nanobot | Relay | Goal, and how it stands |", "|---|---|---|---|---|"]
+    lines = [
+        "| Measure | Loopline | nanobot | LangGraph | Relay | Goal, and how it stands |",
+        "|---" * 6 + "|",
+    ]
     for name, verdicts in goals.items():
         label, unit = labels[name]
-        cells = [number(each[name], unit) for each in (ours, peer, floor)]
+        cells = [number(each[name], unit) for each in (ours, peer, graph, floor)]
         lines.append(f"| {' | '.join([label, *cells, '; '.join(verdicts)])} |")
     return "\n".join(lines).replace(" ×", "×")
 
@@ -75,24 +82,24 @@ def against_release(results: Results) -> str:
     return "\n".join(
         f"{label}: {number(ours[name], unit)} against the release's {number(release[name], unit)} "
         f"({ours[name] / release[name] - 1:+.0%})"
-        for name, label, unit in SIDE_BY_SIDE
+        for name, label, unit in [*SIDE_BY_SIDE, ("working_cpu_ms", "CPU for a working turn", "ms")]
     )
 
 
 def chart(results: Results) -> str:
     """Four small bar charts as SVG, each on its own linear scale from zero."""
-    shapes = ['<rect width="760" height="250" fill="white"/>']
+    shapes = ['<rect width="760" height="298" fill="white"/>']
     for index, (name, label, unit) in enumerate(SIDE_BY_SIDE):
-        left, top = 20 + index % 2 * 380, 28 + index // 2 * 120
+        left, top = 20 + index % 2 * 380, 28 + index // 2 * 144
         values = {subject: results[subject][name] for subject in COLOURS if name in results.get(subject, {})}
         shapes.append(f'<text x="{left}" y="{top}" font-weight="bold">{label}</text>')
         for row, (subject, value) in enumerate(values.items()):
-            y, width = top + 12 + row * 24, max(220 * value / max(values.values()), 1)
+            y, width = top + 12 + row * 24, max(210 * value / max(values.values()), 1)
             shapes += [
                 f'<text x="{left}" y="{y + 14}">{subject}</text>',
-                f'<rect x="{left + 65}" y="{y}" width="{width:.0f}" height="18" fill="{COLOURS[subject]}"/>',
-                f'<text x="{left + 71 + width:.0f}" y="{y + 14}">{number(value, unit)}</text>',
+                f'<rect x="{left + 70}" y="{y}" width="{width:.0f}" height="18" fill="{COLOURS[subject]}"/>',
+                f'<text x="{left + 76 + width:.0f}" y="{y + 14}">{number(value, unit)}</text>',
             ]
-    size = 'viewBox="0 0 760 250" font-family="sans-serif" font-size="13"'
+    size = 'viewBox="0 0 760 298" font-family="sans-serif" font-size="13"'
     head = f'<svg xmlns="http://www.w3.org/2000/svg" {size}>'
     return "\n".join([head, *shapes, "</svg>\n"])

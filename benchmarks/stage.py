@@ -142,7 +142,12 @@ def _command(subject: str, folder: Path, env: dict[str, str]) -> tuple[list[str]
 
 @asynccontextmanager
 async def staged(
-    subject: str, checkout: Path | None = None, *, port: int | None = None, config: str = "", tools: bool = False
+    subject: str,
+    checkout: Path | None = None,
+    *,
+    port: int | None = None,
+    config: str = "",
+    tools: bool = False,
 ) -> AsyncIterator[Stage]:
     """Start a subject afresh, and wait for one answer. `checkout` holds another version of Loopline."""
     with tempfile.TemporaryDirectory(prefix="loopline-bench-") as name:

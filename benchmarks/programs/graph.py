@@ -1,4 +1,4 @@
-"""The durable peer: a LangGraph agent that checkpoints each step in SQLite, behind the relay's Telegram loop."""
+"""The durable peer: a LangGraph agent that stores each step in SQLite, behind the relay's Telegram loop."""
 
 import os
 
