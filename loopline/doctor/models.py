@@ -22,7 +22,6 @@ from loopline_core.store import StoreUnavailable, presence
 from loopline_core.transcript import Entry, ToolCall
 from worker.models import check_models, open_model
 from worker.models.interface import Model, ModelError, ModelRequest, ToolSpec
-from worker.models.transport import package_for
 from worker.services.threads import in_own_thread
 
 SYSTEM = "You are an assistant. Use your tools for what you do not know."
@@ -40,8 +39,6 @@ def checks(settings: Settings) -> Iterator[Check]:
     if settings.planner_model is None:
         check_models(settings)
     for name in settings.model_names:
-        # Now, since an import during the checks would use up their time.
-        package_for(settings.named_model(name).api)
         seconds = (settings.named_model(name).timeout or 0) + SPARE_SECONDS
         if name == LOCAL and settings.named_model(name).base_url is None:
             yield Check(f"model {name}", partial(_examine_local, settings), seconds + LOADING_SECONDS)
