@@ -116,6 +116,9 @@ class RuntimeMessage(Record):
     route: Route
     dedup_key: str
     enqueue_ts_ms: int = Field(default_factory=current_ms)
+    order: tuple[int, int] | None = None
+    """When it was sent, by the platform: the second, and a number that rises within it. With this, a message
+    that arrives late goes ahead of later ones that still wait, and a `/stop` sent after it cancels it."""
     pending: bool = False
     """Holds its place in the inbox until `Channel.complete` has fetched its files or context."""
     in_burst: bool = False

@@ -36,6 +36,9 @@ INBOX_FULL = (
     "I have {limit} messages waiting in this chat, so I did not take that one, and will take no more until I "
     "catch up. Resend them then, or use /stop."
 )
+SENT_BEFORE_STOP = (
+    "A message that you sent before the last stop or reset reached me only now, so I did not act on it."
+)
 TOO_LONG = "That message has {size:,} characters, and I take up to {limit:,}. Send it as a file instead."
 
 
@@ -117,12 +120,17 @@ class Intake:
         verdict, run_id = await inbox.accept(
             self.store, message, rate=rate, when_full=when_full, writes=writes
         )
+        if verdict == "stopped":
+            return await self._answer(verdict, message, Answer(SENT_BEFORE_STOP))
         if message.pending and message.channel in self.pending_arrived:
             self.pending_arrived[message.channel].set()
         return Receipt(verdict, run_id, refusals.get(verdict, ""))
 
     async def _answer(
-        self, verdict: Literal["command", "empty", "too_long"], message: RuntimeMessage, answer: Answer
+        self,
+        verdict: Literal["command", "empty", "too_long", "stopped"],
+        message: RuntimeMessage,
+        answer: Answer,
     ) -> Receipt:
         text = self._redact(answer.text)
         if not answer.stored:

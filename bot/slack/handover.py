@@ -41,6 +41,11 @@ def route_to(chat: str, thread: str | None, *, private: bool, reply_to: str | No
     )
 
 
+def order_of(ts: str) -> tuple[int, int]:
+    seconds, _, fraction = ts.partition(".")
+    return int(seconds), int(fraction.ljust(6, "0"))
+
+
 class Handover:
     def __init__(
         self, api: Api, intake: Intake, people: People, threads: Threads, forms: CommandForms
@@ -82,7 +87,7 @@ class Handover:
             if thread == ts:
                 writes.append(self._threads.marking_read(route, ts))
             pending = bool(files or needs_thread or PERSON.search(text + context))
-            fields = {"attachments": files, "context": context, "pending": pending}
+            fields = {"attachments": files, "context": context, "pending": pending, "order": order_of(ts)}
             fields["outside"] = marks.merged(sources_beside(event))
             await self.message(user, route, text, f"{chat}:{ts}", writes, **fields)
 
@@ -110,10 +115,10 @@ class Handover:
 
     async def on_stop(self, event: Json) -> None:
         """Slack's own stop button."""
-        user, chat = event["user"], event["channel"]
+        user, chat, ts = event["user"], event["channel"], event["event_ts"]
         route = route_to(chat, event.get("thread_ts"), private=chat.startswith("D"))
         async with self.turn(user):
-            await self.message(user, route, "/stop", f"stop:{chat}:{event['event_ts']}")
+            await self.message(user, route, "/stop", f"stop:{chat}:{ts}", order=order_of(ts))
 
     def turn(self, user: str) -> asyncio.Lock:
         """Bolt runs listeners side by side, and a slow lookup must not let a later message overtake."""

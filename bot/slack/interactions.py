@@ -11,7 +11,7 @@ from bot.intake.strangers import introduction
 from bot.slack.api import Api
 from bot.slack.blocks import Json, Post, escape, sections
 from bot.slack.cards import COMMAND_ACTION, with_buttons
-from bot.slack.handover import Handover, route_to
+from bot.slack.handover import Handover, order_of, route_to
 from bot.slack.modals import TITLES, Modals
 from bot.slack.reading import from_markup
 from bot.slack.whispers import Whispers
@@ -114,9 +114,8 @@ class Interactions:
         run = await runs.load_run(self._handover.intake.store, action["value"])
         if run is None or run.status == "done" or run.request.route.chat != route.chat:
             return "That has already finished."
-        await self._handover.message(
-            user, run.request.route, "/stop", f"stop:{route.chat}:{action['action_ts']}"
-        )
+        key, order = f"stop:{route.chat}:{action['action_ts']}", order_of(action["action_ts"])
+        await self._handover.message(user, run.request.route, "/stop", key, order=order)
         return ""
 
     async def _command(self, user: str, route: Route, action: Json, body: Json) -> str:

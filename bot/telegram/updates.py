@@ -120,12 +120,14 @@ class Updates:
         route, whole = route_of(message, home), Content(text, context, held_back + files, in_burst)
         sources = Sources(self._store, NAME, route.session_id)
         await add_sources(sources, message, self._reader.me)
-        receipt = await self._receive(user, home, route, whole, key, **sources.fields(text))
+        # Ids alone would not do: they start again when a group is upgraded.
+        order = (message.date, message.message_id) if message.date else None
+        receipt = await self._receive(user, home, route, whole, key, order=order, **sources.fields(text))
         if receipt.verdict == "command" and chat.type == "private" and text.startswith("/start"):
             await send_missed(self._store, sender_of(user).id)
 
     async def _receive(
-        self, user: User, home: int, route: Route, content: Content, key: str, **marks: Any
+        self, user: User, home: int, route: Route, content: Content, key: str, **fields: Any
     ) -> Receipt:
         receiving = self._intake.receive(
             RuntimeMessage(
@@ -140,7 +142,7 @@ class Updates:
                 in_burst=content.in_burst,
                 route=route,
                 dedup_key=key,
-                **marks,
+                **fields,
             )
         )
         return await closed_chats.reopening(self._store, NAME, route.chat, receiving)

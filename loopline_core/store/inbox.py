@@ -16,7 +16,7 @@ CANCEL = Script("cancel")
 TAKE_PENDING = Script("take_pending", when_full=True)
 COMPLETE_PENDING = Script("complete_pending", when_full=True)
 
-Verdict = Literal["accepted", "answered", "duplicate", "too_fast", "inbox_full", "stale"]
+Verdict = Literal["accepted", "answered", "duplicate", "too_fast", "inbox_full", "stale", "stopped"]
 CancelResult = Literal["stopped", "idle", "not_yours", "duplicate"]
 
 
@@ -48,7 +48,7 @@ async def accept(
     when_full: Sequence[Write] = (),
     writes: Sequence[Write] = (),
 ) -> Acceptance:
-    """Drop a duplicate, or append to the inbox, apply `writes` and enqueue the job: one atomic step."""
+    """Drop a duplicate, or add to the inbox, apply `writes` and enqueue the job: one atomic step."""
     verdict, run_id = await store.run(
         ACCEPT,
         dedup_key=message.dedup_key,
@@ -57,6 +57,7 @@ async def accept(
         scope=message.user_scope_id,
         sender=message.sender.id,
         message=message.dump(),
+        order=message.order,
         conversation=message.conversation_id,
         hold=int(store.settings.pending_seconds * 1000) if message.pending else None,
         depth=store.settings.max_inbox_depth,
@@ -102,6 +103,8 @@ async def cancel(
         CANCEL,
         dedup_key=command.dedup_key,
         session=command.session_id,
+        scope=command.user_scope_id,
+        order=command.order,
         sender=command.sender.id,
         owner=command.sender.owner,
         answers=answers,

@@ -1,6 +1,6 @@
 -- Put a message in its session's inbox, or in the mailbox of the run whose question it answers. Returns the
 -- verdict and the run id that its dedup key stands for.
--- args: dedup_key, run, session, scope, sender, message, depth, when_full, writes, conversation?, hold?, rate?
+-- args: dedup_key, run, session, scope, sender, message, depth, when_full, writes, conversation?, hold?, rate?, order?
 local earlier = seen_before(args.dedup_key, args.run)
 if earlier then return {earlier == args.run and 'accepted' or 'duplicate', earlier} end
 
@@ -17,10 +17,17 @@ end
 if args.conversation and args.conversation ~= call('HGET', K.SESSION .. args.session, 'conversation') then
   return refuse('stale')
 end
+
+-- One read for all, so that a message in a session with no question or stop costs no command for the look.
+local lease, job, asked, own_stop, owners_stop = unpack(call('HMGET', K.SESSION .. args.session,
+  'lease', 'job', 'questions', stop_field(args.sender), stop_field()))
+if is_stopped_by(own_stop, args.order) or is_stopped_by(owners_stop, args.order) then
+  -- The key is for the notice that tells the sender.
+  call('DEL', K.SEEN .. args.dedup_key)
+  return {'stopped', ''}
+end
 if over_rate(args.rate) then return refuse('too_fast') end
 
--- One read for both, so that a message in a session with no question costs no command for the look.
-local lease, job, asked = unpack(call('HMGET', K.SESSION .. args.session, 'lease', 'job', 'questions'))
 local questions = asked and open_questions(asked)
 local question = asked and question_for(args.session, questions, cjson.decode(args.message))
 if question and not args.hold then

@@ -1,5 +1,6 @@
--- /stop and /reset. Everything accepted before this step is cancelled, and everything after it survives.
--- args: dedup_key, session, sender, owner, answers (writes by result), new_conversation?, rate?
+-- /stop and /reset cancel the open runs, and the messages that were sent before them. Without the platform's
+-- order, those are the ones accepted before this step.
+-- args: dedup_key, session, scope, sender, owner, answers (writes by result), new_conversation?, rate?, order?
 if seen_before(args.dedup_key, '') then return 'duplicate' end
 local session, runs, entries, others = args.session, {}, {}, false
 
@@ -13,7 +14,20 @@ for _, run in ipairs(call('SMEMBERS', K.OPEN_RUNS .. session)) do
   if requester and not cancelled then add_if_allowed(requester, works_in, runs, run) end
 end
 for _, entry in ipairs(select(3, read_inbox(session))) do
-  add_if_allowed(entry.message.sender.id, session, entries, entry)
+  if not sent_before(args.order, entry.message.order) then
+    add_if_allowed(entry.message.sender.id, session, entries, entry)
+  end
+end
+
+-- For the messages that are still on their way. A /reset that is refused stops nothing.
+if args.order and not (others and args.new_conversation) then
+  local key, field = K.SESSION .. session, stop_field(not args.owner and args.sender)
+  if not is_stopped_by(call('HGET', key, field), args.order) then
+    call('HSET', key, field, string.format('[%d,%d]', unpack(args.order)))
+  end
+  if call('PTTL', key) < RETENTION then keep(key) end
+  call('ZADD', K.OWNED .. args.scope, 'GT', NOW, key)
+  if call('PTTL', K.OWNED .. args.scope) < RETENTION then keep(K.OWNED .. args.scope) end
 end
 
 local result = #runs + #entries > 0 and 'stopped' or 'idle'

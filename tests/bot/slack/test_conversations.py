@@ -239,3 +239,15 @@ async def test_slacks_markup_reaches_the_model_as_people_typed_it(slack, launch)
     await slack.dm().ask(markup, raw=True, attachments=[{"author_name": "User 3", "text": "forwarded"}])
     assert last_said(system).text == "ask @User 2 in #ops about a.test & https://b.test/?x=1&y=2, @here"
     assert "forwarded" in last_said(system).context
+
+
+async def test_a_message_that_slack_brings_late_takes_its_place_by_its_ts(slack, launch):
+    system, chat = await launch(worker=False), slack.dm()
+    first = chat.say("first", deliver=False)
+    await chat.say("second").acknowledged()
+    chat.deliver(first, retry=1)
+    await first.acknowledged()
+    await system.start_worker()
+
+    await chat.next_message()
+    assert [entry.text for entry in system.model.requests[0].entries] == ["first", "second"]

@@ -193,3 +193,17 @@ async def test_a_webhook_needs_a_port(make_settings, telegram):
     async with open_store(make_settings(**telegram.settings, telegram_webhook_url="https://a.org")) as store:
         with pytest.raises(SettingsError, match="LOOPLINE_HTTP_PORT"):
             open_channel(store)
+
+
+async def test_a_message_that_telegram_brings_late_takes_its_place_by_its_id(telegram, connect):
+    system, chat = await connect(worker=False), telegram.private(1)
+    chat.say("first")
+    first = telegram.unconfirmed.pop().update
+    chat.say("second")
+    await until(lambda: not telegram.unconfirmed)
+    telegram.redeliver(first)
+    await until(lambda: not telegram.unconfirmed)
+    await system.start_worker()
+
+    await chat.next_message()
+    assert [entry.text for entry in system.model.requests[0].entries] == ["first", "second"]

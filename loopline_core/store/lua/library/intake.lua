@@ -14,3 +14,12 @@ local function over_rate(rate)
   if count == rate.limit + 1 then apply(rate.refusal) end
   return count > rate.limit
 end
+
+-- A session keeps the order of each person's latest /stop or /reset. An owner's is for everyone.
+local function stop_field(sender)
+  return 'stop ' .. (sender or 'all')
+end
+
+local function is_stopped_by(stop, order)
+  return stop and sent_before(order, cjson.decode(stop))
+end

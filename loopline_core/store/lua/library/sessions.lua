@@ -13,6 +13,23 @@ local function wake(session, at_front)
   if not (lease or job) then queue_turn(session, at_front) end
 end
 
+-- Whether the platform says that `a` was sent before `b`. Each is a message's `order`, which it may lack.
+local function sent_before(a, b)
+  return a and b and (a[1] < b[1] or a[1] == b[1] and a[2] < b[2])
+end
+
+-- In order of arrival, except that a message goes ahead of those that overtook it on the way.
+local function in_order(entries)
+  table.sort(entries, function(a, b) return tonumber(a.place) < tonumber(b.place) end)
+  local ordered = {}
+  for _, entry in ipairs(entries) do
+    local at = 1
+    while ordered[at] and not sent_before(entry.message.order, ordered[at].message.order) do at = at + 1 end
+    table.insert(ordered, at, entry)
+  end
+  return ordered
+end
+
 -- An inbox maps a place to "<held until> <message>". Returns, in order, the entries whose senders have
 -- nothing held for a download, and when the next hold ends.
 local function read_inbox(session)
@@ -27,7 +44,7 @@ local function read_inbox(session)
       next_release = math.min(next_release or held_until, held_until)
     end
   end
-  table.sort(all, function(a, b) return tonumber(a.place) < tonumber(b.place) end)
+  all = in_order(all)
   local ready = {}
   for _, entry in ipairs(all) do
     if not held[entry.message.sender.id] then ready[#ready + 1] = entry end
