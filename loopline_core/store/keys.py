@@ -44,7 +44,7 @@ class Key(StrEnum):
     """Per ticket hash: the user and session that a browser may use. Lasts 60 seconds, or one use."""
 
     SESSION = "loopline:session:"
-    """Per session: its conversation, lease, job, working run and chosen model. Lasts the retention."""
+    """Per session: its conversation, lease, job, working run, chosen model and latest stops. Lasts the retention."""
     TRANSCRIPT = "loopline:transcript:"
     """Per conversation: its entries. Lasts the retention."""
     POSTS = "loopline:posts:"
