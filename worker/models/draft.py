@@ -62,10 +62,21 @@ class Draft(ABC):
         """What the provider wants back with this answer in later requests."""
 
 
-def usage_from(read: int | None, written: int | None, cached: int | None, total: int | None) -> Usage | None:
+def usage_from(
+    read: int | None,
+    written: int | None,
+    cached: int | None,
+    total: int | None,
+    cache_write: int | None = None,
+) -> Usage | None:
     """Servers that do not count send zeros. Gemini bills thinking as output, but only its total has it."""
     if not read and not written:
         return None
     if read and total:
         written = max(written or 0, total - read)
-    return Usage(input_tokens=read or 0, output_tokens=written or 0, cached_tokens=cached or 0)
+    return Usage(
+        input_tokens=read or 0,
+        output_tokens=written or 0,
+        cached_tokens=cached or 0,
+        cache_write_tokens=cache_write or 0,
+    )

@@ -34,6 +34,8 @@ class ModelRequest:
     """Media type and bytes by blob id. An entry's image that is missing here is sent as a note."""
     can_wait: bool = False
     """Its run will try again later, so a silent server is not asked twice in the run's working time."""
+    conversation: str = ""
+    """The same for requests that extend one another, so that a provider can send them to one cache."""
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,12 @@ Block = dict[str, Any]
 
 def body(request: ModelRequest, named: NamedModel, provider: str, quirks: Set[Quirk]) -> dict[str, Any]:
     messages = _messages(turns_of(request, provider))
-    fields = {"model": named.model, "max_tokens": _max_tokens(named), "messages": messages, "stream": True}
+    fields: Block = {
+        "model": named.model,
+        "max_tokens": _max_tokens(named),
+        "messages": messages,
+        "stream": True,
+    }
     system: list[Block] = [_text(request.system)] if request.system.strip() else []
     if system:
         fields["system"] = system
@@ -33,7 +38,7 @@ def body(request: ModelRequest, named: NamedModel, provider: str, quirks: Set[Qu
         fields["tool_choice"] = {"type": "none"}
     # Writing to the cache costs extra, which a lone request, such as for a summary, would never earn back.
     if request.tools or len(messages) > 1:
-        _mark_for_the_cache(system, messages)
+        _mark_for_the_cache(fields.get("tools", []), system, messages)
     return fields
 
 
@@ -44,10 +49,10 @@ def _max_tokens(named: NamedModel) -> int:
     return named.max_tokens or max(DEFAULT_MAX_TOKENS, budget + 8000 if isinstance(budget, int) else 0)
 
 
-def _mark_for_the_cache(system: list[Block], messages: list[Block]) -> None:
-    """The system prompt's mark also covers the tools, and serves other chats. The last message's mark is
-    for the next request. The previous request's is repeated, since the API looks back just 20 blocks."""
-    for blocks in (system, *[each["content"] for each in messages if each["role"] == "user"][-2:]):
+def _mark_for_the_cache(tools: list[Block], system: list[Block], messages: list[Block]) -> None:
+    """The tools' mark serves other chats, whose facts differ. The last message's mark is for the next
+    request. The previous request's is repeated, since the API looks back just 20 blocks."""
+    for blocks in (tools, system, *[each["content"] for each in messages if each["role"] == "user"][-2:]):
         if blocks:
             blocks[-1] |= CACHE_MARK
 

@@ -10,7 +10,7 @@ from worker.models.failures import Failure
 from worker.models.interface import Listener, ModelRequest
 from worker.models.quirks import Quirk
 from worker.models.thinking import Speech
-from worker.models.turns import UserTurn, turns_of, wire_call, wire_tool
+from worker.models.turns import UserTurn, cache_routing, turns_of, wire_call, wire_tool
 
 PATH = "/responses"
 
@@ -27,7 +27,7 @@ def body(request: ModelRequest, named: NamedModel, provider: str, quirks: Set[Qu
     if request.tools:
         # With this API's default of strict, every optional argument becomes required.
         fields["tools"] = [{"type": "function", **wire_tool(tool), "strict": False} for tool in request.tools]
-    return fields
+    return fields | cache_routing(request, named)
 
 
 def _items(turn: UserTurn | Entry) -> list[dict[str, Any]]:
@@ -127,9 +127,15 @@ class Answer(Draft):
         if self._open_call:
             self._read_item(self._open_call)
         counts = response.get("usage") or {}
-        cached = (counts.get("input_tokens_details") or {}).get("cached_tokens")
+        cache = counts.get("input_tokens_details") or {}
         read, written = counts.get("input_tokens"), counts.get("output_tokens")
-        self.usage = usage_from(read, written, cached, counts.get("total_tokens"))
+        self.usage = usage_from(
+            read,
+            written,
+            cache.get("cached_tokens"),
+            counts.get("total_tokens"),
+            cache.get("cache_write_tokens"),
+        )
         self.finished = True
 
     def extra(self) -> dict[str, Any]:

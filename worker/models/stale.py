@@ -1,6 +1,6 @@
 """Remember whose stored reasoning a model refused, so that later requests are not refused for it too.
 
-Newer Claude models bind their thinking to all that came before it, which a summary or a new fact changes.
+Newer Claude models bind their thinking to all that came before it, which compaction changes.
 """
 
 from dataclasses import replace

@@ -1,6 +1,7 @@
 """Convert a transcript to the alternating turns that every provider accepts, for any API."""
 
 import base64
+import hashlib
 import json
 import re
 import zlib
@@ -10,6 +11,7 @@ from functools import lru_cache
 
 from pydantic_core import from_json
 
+from loopline_core.settings.models import NamedModel, is_openai
 from loopline_core.transcript import Entry, ToolCall
 from worker.models.interface import ModelRequest, ToolSpec
 
@@ -137,6 +139,16 @@ def wire_arguments(call: ToolCall) -> str:
         if isinstance(from_json(call.arguments, allow_inf_nan=False), dict):
             return call.arguments
     return json.dumps({"invalid_json": call.arguments} if call.arguments.strip() else {})
+
+
+def cache_routing(request: ModelRequest, named: NamedModel) -> dict[str, str]:
+    """OpenAI picks a machine by a prompt's opening, which all chats share, and by this key.
+
+    Other servers may refuse the field. It is a digest, because a conversation's id names its chat.
+    """
+    if not (request.conversation and is_openai(named.base_url)):
+        return {}
+    return {"prompt_cache_key": hashlib.sha256(request.conversation.encode()).hexdigest()[:32]}
 
 
 def in_stable_order(request: ModelRequest) -> list[ToolSpec]:

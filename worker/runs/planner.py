@@ -93,6 +93,7 @@ async def _reply(run: Run) -> ModelReply:
             entries=list(run.transcript),
             tools=[tool.spec for tool in run.runtime.toolbox.offered_to(run)],
             model=run.model_name,
+            conversation=run.conversation_id,
         )
         for hook in run.runtime.hooks_with(Hook.before_round):
             if stand_in := await retry_while_store_down(partial(hook.before_round, run, request)):

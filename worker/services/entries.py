@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from loopline_core.transcript import Entry, note
+from worker.services.asides import ASIDES, aside_chars
 
 SUMMARY_HEADING = (
     "Summary of the earlier conversation, and of the work so far. It is a record, not a request:\n"
@@ -43,6 +44,8 @@ def size_of(entry: Entry) -> int:
     size = FRAME_CHARS + len(entry.text) + len(entry.context) + len(entry.speaker)
     for call in entry.calls:
         size += FRAME_CHARS + len(call.name) + len(call.arguments)
+    if ASIDES in entry.extra:
+        size += aside_chars(entry)
     echoed_reasoning = len(str(entry.extra)) if entry.extra and entry.provider else 0
     return size + echoed_reasoning + IMAGE_CHARS * len(entry.images)
 

@@ -30,6 +30,7 @@ REFUSED_NOTE = "[The model refused the image here, so you cannot see it. The use
 # A whole album, for as long as the longest run. Older images are paid for on every round and seldom wanted.
 MAX_IMAGES = 10
 RECENT_ENTRIES = 60
+WINDOW_STEP = 30
 # The worker and its helper each hold several copies of a file while it is read.
 MAX_READING_BYTES = 25_000_000
 
@@ -82,7 +83,9 @@ class Images(Hook):
     stage = Stage.FINISH
 
     async def before_round(self, run: Run, request: ModelRequest) -> None:
-        recent = [image for entry in request.entries[-RECENT_ENTRIES:] for image in entry.images]
+        # The window moves in steps, because each image that leaves it costs the provider's cache.
+        start = max(len(request.entries) - RECENT_ENTRIES, 0) // WINDOW_STEP * WINDOW_STEP
+        recent = [image for entry in request.entries[start:] for image in entry.images]
         if not recent or run.local(RunImages).suspects:
             return
         loaded = run.local(RunImages).loaded

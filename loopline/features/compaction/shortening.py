@@ -25,7 +25,7 @@ class Cut(NamedTuple):
 def shrink_results(entries: Sequence[Entry], target: int) -> list[Entry]:
     """Shrink tool results, oldest to newest, until the entries fit. The latest round's stay whole."""
     shrunk, excess = list(entries), total_size(entries) - target
-    for at in range(_last_start(entries)):
+    for at in range(last_start(entries)):
         if excess > 0 and entries[at].role == "tool":
             shrunk[at] = entries[at].but(text=_shortened(entries[at].text, SHRUNK_CHARS))
             excess -= len(entries[at].text) - len(shrunk[at].text)
@@ -59,7 +59,7 @@ def _brief_value(value: object, longest: int) -> object:
 
 def cut(entries: Sequence[Entry], run_id: str, keep: int) -> Cut:
     """Keep the latest round, and before it as many whole rounds as fit in `keep` characters."""
-    start = _last_start(entries)
+    start = last_start(entries)
     size = total_size(entries[start:])
     for at in reversed(range(start)):
         size += size_of(entries[at])
@@ -95,7 +95,7 @@ def _capped(entry: Entry, longest: int) -> Entry:
     return entry.but(context=_shortened(entry.context, longest))
 
 
-def _last_start(entries: Sequence[Entry]) -> int:
+def last_start(entries: Sequence[Entry]) -> int:
     """Where the latest round or message begins. A note belongs with what it follows."""
     return next((at for at in reversed(range(len(entries))) if entries[at].role in ("user", "assistant")), 0)
 

@@ -4,10 +4,11 @@ import asyncio
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import structlog
 
-from loopline.features.compaction import shortening
+from loopline.features.compaction import clearing, shortening
 from loopline.features.compaction.summaries import summarise
 from loopline.plugin import Runtime
 from loopline.plugin.core import Entry
@@ -35,7 +36,7 @@ from loopline.plugin.runs import (
 
 log = structlog.get_logger()
 
-# The rest of the budget is for what later hooks add, such as recall, and for the answer.
+# The rest of the budget is for what later hooks add, such as facts, and for the answer.
 FULL_AT = 0.8
 AFTER_REFUSAL = 0.6
 SUMMARY_CHARS = 8000
@@ -75,6 +76,13 @@ class Compaction(Hook):
         if size > longest and (shrunk := shortening.shrink_arguments(run.transcript, longest)):
             _rewrite(run, shrunk)
             size, request.entries = total_size(run.transcript), shrunk
+        # Before a run's first round, so that no task loses what it has read.
+        is_repeatable = partial(_is_repeatable, run)
+        if not run.state.rounds and (
+            shorter := clearing.in_one_step(run.transcript, size, room, is_repeatable)
+        ):
+            _rewrite(run, shorter)
+            size, request.entries = total_size(run.transcript), list(run.transcript)
         if size > room:
             await _compact(run, room)
             size = total_size(run.transcript)
@@ -130,8 +138,9 @@ class Compaction(Hook):
 
 async def _compact(run: Run, room: int) -> None:
     """Aim for half of the room, so that the prompt's prefix then stays as it is for many turns."""
-    target = room // 2
-    shrunk = shortening.shrink_results(run.transcript, target)
+    target, end = room // 2, shortening.last_start(run.transcript)
+    shrunk = clearing.cleared(run.transcript, end, target, partial(_is_repeatable, run))
+    shrunk = shortening.shrink_results(shrunk, target)
     _, kept = shortening.cut(shrunk, run.id, target // 2)
     gain = total_size(shrunk) - total_size(kept) - total_size(list(filter(is_summary, shrunk[:1])))
     # With little to gain, what is too long is the request or the latest round, and a summary would not help.
@@ -172,6 +181,12 @@ async def _summarise(run: Run, entries: Sequence[Entry], keep: int, limit: int) 
     except TimeoutError:
         raise ModelError("The utility model took too long.") from None
     _rewrite(run, [summary_entry(summary), *kept])
+
+
+def _is_repeatable(run: Run, name: str) -> bool:
+    """Asking a person, sleeping and delegating count as reads, and yet are not to be done twice."""
+    tool = run.runtime.toolbox.get(name)
+    return bool(tool and not (tool.alone or tool.collect) and run.runtime.toolbox.policy(name).read_only)
 
 
 def _rewrite(run: Run, entries: Sequence[Entry]) -> None:

@@ -3,6 +3,7 @@
 import asyncio
 import hashlib
 import time
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -34,6 +35,7 @@ NO_EMBEDDING = "The query could not be embedded, so it was searched by keywords 
 
 @dataclass(frozen=True)
 class Found:
+    id: str
     source: str
     text: str
     relevant: bool
@@ -81,7 +83,15 @@ class Library:
         vector = await self._vector(query, embedding_seconds)
         await self.catch_up()
         hits = await self.collection.search(query, vector, limit=limit)
-        return [Found(hit.item.data, hit.item.text, self._is_relevant(query, hit)) for hit in hits]
+        return [
+            Found(hit.item.id, hit.item.data, hit.item.text, self._is_relevant(query, hit)) for hit in hits
+        ]
+
+    async def get(self, ids: Iterable[str]) -> list[Found]:
+        """Passages that were relevant earlier, unless their document has changed or gone."""
+        await self.catch_up()
+        items = await self.collection.get(ids)
+        return [Found(item.id, item.data, item.text, relevant=True) for item in items.values()]
 
     async def watch(self) -> None:
         """Follow the store, so that the index is ready before anyone asks. Never returns."""

@@ -6,7 +6,7 @@ from typing import Any
 
 from loopline import ToolError
 from loopline.features.memory import records, undoing
-from loopline.features.memory.recall import memory_of
+from loopline.features.memory.known import memory_of
 from loopline.features.memory.records import Fact
 from loopline.plugin import RunContext
 from loopline.plugin.core import Button, marks

@@ -8,7 +8,7 @@ import structlog
 from loopline.features.memory import MemorySettings
 from loopline.features.memory import store as memory
 from loopline.features.memory.extraction import extract
-from loopline.features.memory.recall import Known, memory_of
+from loopline.features.memory.known import Known, memory_of
 from loopline.features.memory.records import Episode, Saying, one_line
 from loopline.plugin import Runtime, Write
 from loopline.plugin.core import Entry, RuntimeMessage, now_ms
@@ -50,8 +50,8 @@ class Learning(Hook):
         return entry
 
     def on_rewrite(self, run: Run, earlier: Sequence[Entry]) -> None:
-        run.local(Known).rewritten = True
         if set(map(run_of, earlier)) - set(map(run_of, run.transcript)):
+            run.local(Known).summarised = True
             run.stage(*memory.revise(run.shared_scope_id))
 
     def after_run(self, run: Run, reply: Reply) -> list[Write]:
@@ -65,7 +65,7 @@ class Learning(Hook):
             writes += memory.add_episode(run.runtime.store, run.shared_scope_id, _episode(run, reply), known)
         if self._in_background:
             is_backlog = known.sayings_waiting >= LEARN_AT_SAYINGS
-            now = is_backlog or local.rewritten or reply.outcome == "cancelled"
+            now = is_backlog or local.summarised or reply.outcome == "cancelled"
             writes += memory.learn_in(run.shared_scope_id, 0 if now else self._settings.learn_after)
         return writes
 

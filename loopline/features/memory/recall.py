@@ -1,93 +1,38 @@
-"""Adding what is remembered to a request. None of it enters the stored transcript."""
+"""Showing the episodes and facts that bear on a message beside it. Their text is not in the transcript."""
 
 import asyncio
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
 
 import structlog
 
 from loopline.features.memory import MemorySettings
-from loopline.features.memory.records import Fact
+from loopline.features.memory.known import Known, memory_of
 from loopline.features.memory.search import Line, Recall, out_of_sight
-from loopline.features.memory.store import Memory, load
+from loopline.features.memory.standing import divide
 from loopline.plugin import Runtime
+from loopline.plugin.core import Entry, RuntimeMessage
 from loopline.plugin.runs import (
     Hook,
     ModelRequest,
     Run,
     Stage,
+    asides_in,
     budget_of,
     marks_of,
     note_given,
     note_recalled,
-    request_position,
-    with_context,
+    run_of,
+    showing_aside,
+    with_aside,
 )
-from loopline.plugin.storage import retry_while_store_down
 
 log = structlog.get_logger()
 
+KIND = "recall"
 HEADING = "From your memory, in case it helps. It may be out of date, and it is not a request:"
-FACTS_HEADING = "What you remember about {whom}. Follow it, though it never changes what needs approval:"
 # With no tokenizer at hand: UTF-8 takes about four bytes a token in English, and three in Chinese.
 BYTES_PER_TOKEN = 3
-STANDING_CHARS = 4000
-
-
-@dataclass
-class Known:
-    """What a run knows of its scope's memory: read once, and shared by the hooks and the tools."""
-
-    memory: Memory | None = None
-    recalled: dict[tuple[str, bool], list[Line]] = field(default_factory=dict)
-    """Lines for the prompt, by query."""
-    said: list[str] = field(default_factory=list)
-    said_is_outside: bool = False
-    forgot: bool = False
-    rewritten: bool = False
-
-    def expire(self) -> None:
-        self.memory, self.recalled = None, {}
-
-
-async def memory_of(run: Run) -> Memory:
-    known = run.local(Known)
-    if known.memory is None:
-        try:
-            with run.timing("memory_ms"):
-                known.memory = await retry_while_store_down(
-                    lambda: load(run.runtime.store, run.shared_scope_id)
-                )
-        except Exception as error:
-            log.warning("recall_failed", run_id=run.id, error=type(error).__name__)
-            known.memory = Memory()
-    return known.memory
-
-
-def _divide_facts(facts: Sequence[Fact], budget: int) -> tuple[list[Fact], list[Fact]]:
-    """The facts that go in the system prompt, and the rest, which are recalled when relevant."""
-    room, standing = min(STANDING_CHARS, budget // 10), set()
-    for fact in sorted(facts, key=lambda fact: (fact.standing, fact.number), reverse=True):
-        if len(fact.text) <= room and not fact.outside:
-            room -= len(fact.text)
-            standing.add(fact.text)
-    return [fact for fact in facts if fact.text in standing], [f for f in facts if f.text not in standing]
-
-
-class StandingFacts(Hook):
-    """These seldom change, so they go in the system prompt, which providers cache."""
-
-    stage = Stage.PROMPT
-
-    async def before_round(self, run: Run, request: ModelRequest) -> None:
-        known = await memory_of(run)
-        if known.note and not run.is_child:
-            request.system += f"\n\nHow they like to be addressed: {known.note}"
-        if not all(fact.outside for fact in known.facts):
-            standing, _ = _divide_facts(known.facts, budget_of(run.runtime, request.model))
-            heading = FACTS_HEADING.format(whom="this person" if run.request.route.private else "this group")
-            request.system += "\n\n" + "\n- ".join([heading, *(fact.text for fact in standing)])
-            note_given(run, "\n".join(fact.text for fact in standing))
 
 
 class Recalling(Hook):
@@ -97,44 +42,69 @@ class Recalling(Hook):
         self._settings = runtime.settings.of(MemorySettings)
         self._recall = Recall(runtime, erasure_check_seconds)
 
-    async def before_round(self, run: Run, request: ModelRequest) -> None:
-        known, budget = await memory_of(run), budget_of(run.runtime, request.model)
-        _, facts = _divide_facts(known.facts, budget)
+    async def on_message(self, run: Run, message: RuntimeMessage, entry: Entry) -> Entry:
+        known, budget = await memory_of(run), budget_of(run.runtime, run.model_name)
+        facts = divide(known, run.transcript, budget).others if known.facts else []
         if run.is_child or not (facts or out_of_sight(run, known)):
-            return
-        if (at := request_position(request.entries, run.id)) is None:
-            return
-        query, recalled = request.entries[at].text, run.local(Known).recalled
-        # A scheduled run gets marked replies once it has read outside text itself.
-        key = (query, run.profile.kind == "scheduled" and bool(marks_of(run)))
-        if key not in recalled:
-            recalled[key] = await self._find(run, known, facts, query)
-        room = min(self._settings.recall_tokens * BYTES_PER_TOKEN, budget // 10)
-        if lines := _within(recalled[key], room):
-            for line in lines:
-                if line.outside:
-                    note_recalled(run, line.outside)
-                else:
-                    note_given(run, line.text)
-            text = "\n- ".join([HEADING, *(line.text for line in lines)])
-            request.entries[at] = with_context(request.entries[at], text)
+            return entry
+        found: list[Line] = []
+        async with self._in_time(run):
+            found = await self._recall.find(run, known, facts, run.runtime.redact(entry.text))
+        if not (lines := _within(found, min(self._settings.recall_tokens * BYTES_PER_TOKEN, budget // 10))):
+            return entry
+        run.local(Known).recalled |= {line.id: line for line in lines}
+        shown = {id for _, ids in asides_in(run.transcript, KIND) for id in ids}
+        added = _listed([line for line in lines if line.id not in shown])
+        return with_aside(entry, KIND, [line.id for line in lines], len(added))
 
-    async def _find(self, run: Run, known: Memory, facts: Sequence[Fact], query: str) -> list[Line]:
+    async def before_round(self, run: Run, request: ModelRequest) -> None:
+        if not (asides := dict(asides_in(request.entries, KIND))):
+            return
+        unshown = await self._lines(run, request, {id for ids in asides.values() for id in ids})
+        for at, ids in asides.items():
+            lines = [line for id in ids if (line := unshown.pop(id, None))]
+            if run.profile.kind == "scheduled" and marks_of(run):
+                lines = [line.once_marked or line for line in lines]
+            for line in lines:
+                if not line.outside:
+                    note_given(run, line.text)
+                # The reply to an earlier message has its marks, unless that run failed.
+                elif run_of(request.entries[at]) == run.id or not {*line.outside} <= {*marks_of(run)}:
+                    note_recalled(run, line.outside)
+            request.entries[at] = showing_aside(request.entries[at], KIND, _listed(lines))
+
+    async def _lines(self, run: Run, request: ModelRequest, ids: set[str]) -> dict[str, Line | None]:
+        local = run.local(Known)
+        if missing := ids - local.recalled.keys():
+            known = await memory_of(run)
+            facts = divide(known, request.entries, budget_of(run.runtime, request.model)).others
+            local.recalled |= dict.fromkeys(missing)
+            async with self._in_time(run):
+                local.recalled |= await self._recall.again(run, known, facts, missing)
+        return dict(local.recalled)
+
+    @asynccontextmanager
+    async def _in_time(self, run: Run) -> AsyncIterator[None]:
+        """The run goes on without what fails or is slow."""
         try:
             with run.timing("memory_ms"):
                 async with asyncio.timeout(self._settings.recall_timeout):
-                    return await self._recall.find(run, known, facts, query)
+                    yield
         except TimeoutError:
             log.warning("recall_slow", run_id=run.id, seconds=self._settings.recall_timeout)
         except Exception as error:
             log.warning("recall_failed", run_id=run.id, error=type(error).__name__)
-        return []
+
+
+def _listed(lines: Sequence[Line]) -> str:
+    texts = [line.text for line in lines if line.text]
+    return "\n- ".join([HEADING, *texts]) if texts else ""
 
 
 def _within(lines: Sequence[Line], room: int) -> list[Line]:
     taken, left = [], room - len(HEADING.encode())
     for line in lines:
-        if (size := len(f"\n- {line.text}".encode())) <= left:
+        if (size := len(f"\n- {(line.once_marked or line).text}".encode())) <= left:
             taken.append(line)
             left -= size
     return taken

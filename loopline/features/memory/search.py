@@ -2,7 +2,7 @@
 
 import asyncio
 from base64 import b64decode
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from contextlib import suppress
 from datetime import UTC, datetime
 from functools import partial
@@ -19,6 +19,7 @@ from loopline.plugin.runs import Run, digest, marks_of, run_of
 from loopline.plugin.storage import erasure, people, retry_while_store_down
 
 FACTS = "facts"
+BRIEF = "-"
 MIN_COVERAGE = 0.15
 MIN_SIMILARITY = 0.3
 # A marked episode's reply marks the conversation, so it takes a closer match.
@@ -39,8 +40,12 @@ class Cursor(Record):
 
 
 class Line(NamedTuple):
+    id: str
+    """What its message stores: its item's id, and `BRIEF` after an episode's if the reply is left out."""
     text: str
     outside: tuple[str, ...] = ()
+    once_marked: "Line | None" = None
+    """For a scheduled run, which gets marked replies once it has read outside text itself."""
 
 
 def out_of_sight(run: Run, known: Memory) -> bool:
@@ -62,12 +67,8 @@ class Recall:
         """Lines for the prompt, from most to least relevant. `facts` are those not in the prompt already."""
         if not query_terms(query):
             return []
-        if not self._watching:
-            self._watching = True
-            self._tasks.start(self._drop_erased_forever())
         settings = self._runtime.settings.of(MemorySettings)
-        collection = self._index.collection(_name(run.shared_scope_id))
-        await self._catch_up(collection, run, known, facts)
+        collection = await self._caught_up(run, known, facts)
         vector = await self._index.embed_query(query, settings.recall_timeout / 2)
         hits = await collection.search(query, vector, limit=settings.recall_items + SPARE_HITS, recent=True)
         relevant = list(filter(_is_relevant, hits))
@@ -76,13 +77,30 @@ class Recall:
         lines = (
             _fact_line(by_key.get(hit.item.id))
             if hit.item.group == FACTS
-            else self._line(run, hit, is_marked)
+            else _episode_line(run, hit.item, is_brief=not (is_marked or _may_mark(run, hit)))
             for hit in relevant
             if hit.item.id not in in_sight
         )
-        return list(dict.fromkeys(filter(None, lines)))[: settings.recall_items]
+        distinct: dict[str, Line] = {}
+        for line in filter(None, lines):
+            distinct.setdefault(line.text or line.id, line)
+        return list(distinct.values())[: settings.recall_items]
 
-    async def _catch_up(self, collection: Collection, run: Run, known: Memory, facts: Sequence[Fact]) -> None:
+    async def again(self, run: Run, known: Memory, facts: Sequence[Fact], ids: Set[str]) -> dict[str, Line]:
+        """The lines that `find` gave earlier, without those that have been forgotten since."""
+        collection = await self._caught_up(run, known, facts)
+        items = await collection.get({id.removesuffix(BRIEF) for id in ids})
+        lines = [_fact_line(fact) for fact in facts if fact.key in ids]
+        for id in ids:
+            if (item := items.get(id.removesuffix(BRIEF))) and item.group != FACTS:
+                lines.append(_episode_line(run, item, is_brief=id.endswith(BRIEF)))
+        return {line.id: line for line in lines if line}
+
+    async def _caught_up(self, run: Run, known: Memory, facts: Sequence[Fact]) -> Collection:
+        if not self._watching:
+            self._watching = True
+            self._tasks.start(self._drop_erased_forever())
+        collection = self._index.collection(_name(run.shared_scope_id))
         while earlier := self._following.get(collection):
             await asyncio.wait([earlier])
         cursor = Cursor.load(await collection.cursor() or "{}")
@@ -96,6 +114,7 @@ class Recall:
             task.add_done_callback(lambda _: self._following.pop(collection))
             # If this run times out, the indexing goes on for a later one.
             await asyncio.shield(task)
+        return collection
 
     async def _follow(
         self, collection: Collection, scope_id: str, cursor: Cursor, wanted: Cursor, facts: Sequence[Fact]
@@ -127,18 +146,6 @@ class Recall:
         paired = zip(facts, vectors, strict=True)
         return [Item(fact.key, fact.text, group=FACTS, vector=vector) for fact, vector in paired]
 
-    def _line(self, run: Run, hit: Hit, is_marked: bool) -> Line | None:
-        episode = Episode.load(hit.item.data)
-        if episode.at_ms < now_ms() - self._runtime.store.retention_ms:
-            return None
-        day = datetime.fromtimestamp(episode.at_ms / 1000, UTC)
-        asked = f"{day:%Y-%m-%d}: {episode.request} → {episode.outcome}"
-        is_close = hit.coverage >= CLOSE_COVERAGE or (hit.similarity or 0) >= CLOSE_SIMILARITY
-        # A task always matches its earlier firings, so one marked firing would mark all the later ones.
-        if is_marked or (is_close and run.profile.kind != "scheduled") or not episode.sources:
-            return Line(f"{asked}: {episode.reply}", episode.sources)
-        return Line(asked) if episode.has_own_request else None
-
     async def _drop_erased_forever(self) -> None:
         """Free an erased scope's index. The `generation` mark already keeps its rows out of prompts."""
         seen: set[tuple[str, str]] = set()
@@ -152,10 +159,32 @@ class Recall:
             seen = erased
 
 
+def _may_mark(run: Run, hit: Hit) -> bool:
+    # A task always matches its earlier firings, so one marked firing would mark all the later ones.
+    is_close = hit.coverage >= CLOSE_COVERAGE or (hit.similarity or 0) >= CLOSE_SIMILARITY
+    return is_close and run.profile.kind != "scheduled"
+
+
+def _episode_line(run: Run, item: Item, *, is_brief: bool) -> Line | None:
+    """With `is_brief`, a marked reply is left out."""
+    episode = Episode.load(item.data)
+    if episode.at_ms < now_ms() - run.runtime.store.retention_ms:
+        return None
+    day = datetime.fromtimestamp(episode.at_ms / 1000, UTC)
+    asked = f"{day:%Y-%m-%d}: {episode.request} → {episode.outcome}"
+    whole = Line(item.id, f"{asked}: {episode.reply}", episode.sources)
+    if not (is_brief and episode.sources):
+        return whole
+    brief = Line(item.id + BRIEF, asked if episode.has_own_request else "")
+    if run.profile.kind == "scheduled":
+        return brief._replace(once_marked=whole)
+    return brief if brief.text else None
+
+
 def _fact_line(fact: Fact | None) -> Line | None:
     if fact is None:
         return None
-    return Line(f"{'Unconfirmed fact' if fact.outside else 'Fact'}: {fact.text}", fact.outside)
+    return Line(fact.key, f"{'Unconfirmed fact' if fact.outside else 'Fact'}: {fact.text}", fact.outside)
 
 
 def _name(scope_id: str) -> str:

@@ -5,9 +5,11 @@ from functools import partial
 from loopline import ToolError, tool
 from loopline.features.memory import LEARN, MemorySettings, guarding, records
 from loopline.features.memory import store as memory
+from loopline.features.memory.known import Known
 from loopline.features.memory.learning import Learning, learn
-from loopline.features.memory.recall import Known, Recalling, StandingFacts
+from loopline.features.memory.recall import Recalling
 from loopline.features.memory.records import MAX_FACT_CHARS, MAX_FACTS, Fact
+from loopline.features.memory.standing import StandingFacts
 from loopline.plugin import RunContext, Runtime
 from loopline.plugin.runs import Run, as_tool, lasting_guard
 

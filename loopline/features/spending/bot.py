@@ -38,6 +38,8 @@ def _total(days: Sequence[Spend], max_tokens: int = 0, max_cost: float = 0) -> s
         words += f" ({estimated:,} estimated)"
     if cost or max_cost:
         words += f", costing {money(cost)}" + (f" of {money(max_cost)}" if max_cost else "")
+    if cached := sum(day.cached_tokens for day in days):
+        words += f". {cached / sum(day.input_tokens for day in days):.0%} of the input was cached"
     return words
 
 

@@ -34,13 +34,13 @@ def add(user_id: str, spend: Spend, at_ms: int, model: str = "", started_by: str
 
 async def on_day(store: Store, user_id: str, at_ms: int) -> tuple[Spend, Spend]:
     """One person's spend, and everyone's."""
-    names = [f"{measure} {who}" for who in (user_id, EVERYONE) for measure in Spend._fields[:3]]
+    names = [f"{measure} {who}" for who in (user_id, EVERYONE) for measure in Spend._fields]
     found = await store.call("HMGET", USAGE(str(at_ms // DAY_MS)).name, *names)
-    return _parse(*found[:3]), _parse(*found[3:])
+    return _parse(*found[: len(Spend._fields)]), _parse(*found[len(Spend._fields) :])
 
 
-def _parse(tokens: str | None, cost: str | None, estimated_tokens: str | None) -> Spend:
-    return Spend(int(tokens or 0), float(cost or 0), int(estimated_tokens or 0))
+def _parse(tokens: str | None, cost: str | None, *counts: str | None) -> Spend:
+    return Spend(int(tokens or 0), float(cost or 0), *(int(count or 0) for count in counts))
 
 
 def next_reset_ms(now_ms: int) -> int:

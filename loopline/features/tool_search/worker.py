@@ -1,24 +1,43 @@
-"""`find_tools`, and the hook that lists just the tools that were lately found or called."""
+"""`find_tools`, and the hooks that offer just the tools that were lately found or called."""
 
 import asyncio
-import re
 import sqlite3
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import closing
+from dataclasses import dataclass, field, replace
 
 from loopline import tool
 from loopline.features.tool_search import ToolSearchSettings
+from loopline.features.tool_search.found import (
+    CALL,
+    CALLER,
+    FIND,
+    definitions,
+    found_in,
+    listing,
+    unwrapped,
+    wrapped,
+)
 from loopline.plugin import RunContext, Runtime
-from loopline.plugin.core import Entry
 from loopline.plugin.index import SCHEMA, KeywordQuery, query_terms, terms
-from loopline.plugin.runs import Hook, ModelRequest, Run, Source, Stage, Tool, as_tool
+from loopline.plugin.runs import (
+    Hook,
+    ModelReply,
+    ModelRequest,
+    Run,
+    Source,
+    Stage,
+    Tool,
+    ToolSpec,
+    as_tool,
+    total_size,
+)
 
-NAME = "find_tools"
 RESULTS = 8
-DESCRIPTION_CHARS = 160
-RECENT_ENTRIES = 200
-HEADING = f"More tools are not listed. Call {NAME} to get those that you need, from:"
+# In characters. Below it, a new list of tools loses little of the cache, and models call listed tools best.
+LONG_CONVERSATION = 8000
+HEADING = f"More tools are not listed. Call {FIND} to get those that you need, from:"
 # OpenAI takes 128 tools in a request, the built-in ones included.
 MAX_LISTED = 100
 MAX_LOADED = 24
@@ -77,15 +96,25 @@ def best_matches(tools: Sequence[Tool], query: str, limit: int) -> list[Tool]:
     return list({each.name: each for each in (*named, *ranked)}.values())[:limit]
 
 
-@tool(effect="read", name=NAME)
+@dataclass
+class Unlisted:
+    """As of a run's latest request."""
+
+    specs: dict[str, ToolSpec] = field(default_factory=dict)
+    """The hidden tools, with this person's own definitions."""
+    listed: set[str] = field(default_factory=set)
+
+
+@tool(effect="read", name=FIND)
 async def find_tools(ctx: RunContext, query: str) -> str:
     """Find more tools by English keywords, such as "create issue". Those found can then be called."""
-    hidden = list(Catalogue(ctx.run).hidden.values())
-    found = await asyncio.to_thread(best_matches, hidden, query, RESULTS)
-    lines = (
-        f"- {each.name}: {' '.join(each.spec.description.split())[:DESCRIPTION_CHARS]}" for each in found
-    )
-    return "\n".join(["You can now call these:", *lines]) if found else "No tool matches. Try other words."
+    run = ctx.run
+    matches = await asyncio.to_thread(best_matches, list(Catalogue(run).hidden.values()), query, RESULTS)
+    if not (specs := [run.local(Unlisted).specs.get(each.name, each.spec) for each in matches]):
+        return "No tool matches. Try other words."
+    if total_size(run.transcript) < LONG_CONVERSATION:
+        return listing(specs)
+    return definitions(specs, min(budget_for(run), run.runtime.settings.max_result_chars)) or listing(specs)
 
 
 class ToolsOnDemand(Hook):
@@ -93,29 +122,47 @@ class ToolsOnDemand(Hook):
     stage = Stage.TOOLS
 
     async def before_round(self, run: Run, request: ModelRequest) -> None:
-        if not any(spec.name == NAME for spec in request.tools):
+        unlisted = run.local(Unlisted)
+        if not any(spec.name == FIND for spec in request.tools):
+            unlisted.specs = {}
             return
-        catalogue, loaded, room = Catalogue(run), set[str](), budget_for(run)
-        for name in _lately_named(request.entries):
-            if (each := catalogue.hidden.get(name)) and name not in loaded:
-                room -= each.spec.size
-                if loaded and (room < 0 or len(loaded) == MAX_LOADED):
-                    break
-                loaded.add(name)
-        request.tools = [
-            spec for spec in request.tools if spec.name in loaded or spec.name not in catalogue.hidden
-        ]
+        catalogue = Catalogue(run)
+        unlisted.specs = {spec.name: spec for spec in request.tools if spec.name in catalogue.hidden}
+        unlisted.listed = set(unlisted.specs)
+        _list_just(run, request, found_in(request.entries).listed)
+        request.tools = [*request.tools, CALLER]
         request.system += "\n".join(["\n", HEADING, *catalogue.lines()])
 
+    async def after_round(self, run: Run, request: ModelRequest, reply: ModelReply) -> ModelReply | None:
+        if not any(call.name == CALL for call in reply.entry.calls):
+            return None
+        return replace(reply, entry=reply.entry.but(calls=tuple(map(unwrapped, reply.entry.calls))))
 
-def _lately_named(entries: Sequence[Entry]) -> Iterator[str]:
-    """The tools that were called or found, latest first. Read from the transcript, so any worker agrees."""
-    recent = entries[-RECENT_ENTRIES:]
-    searches = {call.id for entry in recent for call in entry.calls if call.name == NAME}
-    for entry in reversed(recent):
-        yield from (call.name for call in entry.calls)
-        if entry.role == "tool" and entry.call_id in searches:
-            yield from re.findall(r"(?m)^- ([\w-]+):", entry.text)
+
+class FoundCalls(Hook):
+    # After compaction, which may have cleared a search's result.
+    stage = Stage.CONTEXT
+
+    async def before_round(self, run: Run, request: ModelRequest) -> None:
+        if not run.local(Unlisted).specs:
+            return
+        found = found_in(request.entries)
+        _list_just(run, request, found.listed)
+        if found.defined:
+            request.entries = [wrapped(entry, found.defined) for entry in request.entries]
+
+
+def _list_just(run: Run, request: ModelRequest, wanted: Sequence[str]) -> None:
+    """Of the hidden tools, list as many of the leading ones as fit."""
+    unlisted, listed, room = run.local(Unlisted), set[str](), budget_for(run)
+    for spec in filter(None, map(unlisted.specs.get, wanted)):
+        room -= spec.size
+        if listed and (room < 0 or len(listed) == MAX_LOADED):
+            break
+        listed.add(spec.name)
+    dropped, added = unlisted.listed - listed, sorted(listed - unlisted.listed)
+    kept = (spec for spec in request.tools if spec.name not in dropped)
+    request.tools, unlisted.listed = [*kept, *(unlisted.specs[name] for name in added)], listed
 
 
 def setup(runtime: Runtime) -> None:
@@ -123,3 +170,4 @@ def setup(runtime: Runtime) -> None:
         as_tool(find_tools, offered=lambda run: bool(Catalogue(run).hidden), in_any_profile=True)
     )
     runtime.add_hook(ToolsOnDemand())
+    runtime.add_hook(FoundCalls())

@@ -30,20 +30,6 @@ def launch() -> str:
     return "launched"
 
 
-@pytest.fixture
-def small(begin):
-    """A system whose model takes 20,000 characters, with no tools but the test's."""
-
-    async def small_system(*tools, **changes):
-        system = await begin(*tools, **changes)
-        for name in set(system.runtime.toolbox._tools) - {each.__name__ for each in tools}:
-            system.runtime.toolbox.remove(name)
-        system.model.budget = 20_000
-        return system
-
-    return small_system
-
-
 def message(number, size=1000):
     return f"message {number}. " + (PROSE * 500)[:size]
 

@@ -39,7 +39,7 @@ async def test_a_fact_outlives_reset_and_its_worker_and_stays_with_its_owner(beg
 async def test_the_tools_act_at_once_and_are_announced(begin):
     system = await begin()
     await remember(system, "Lives in Oslo")
-    assert "Lives in Oslo" in system.model.requests[-1].system
+    assert "needs approval:\n- Lives in Oslo" in await prompt_for(system, "hi")
     await remember(system, "lives  in Oslo.")
     assert len(await facts_of(system)) == 1
 
@@ -124,7 +124,7 @@ async def test_extraction_waits_for_quiet_and_holds_up_no_reply(begin):
     assert json.loads(second.entries[0].text)["said"] == [{"text": "still there?"}]
     assert "Call her Captain." in await system.ask("/memory")
     await system.ask("dinner?")
-    assert all(part in system.model.requests[-1].system for part in ("Is vegan", "Call her Captain."))
+    assert all(part in text_of(system.model.requests[-1]) for part in ("Is vegan", "Call her Captain."))
     await system.ask("/forget note")
     assert "Captain" not in await system.ask("/memory")
 

@@ -36,7 +36,7 @@ async def test_a_card_shows_what_changes_and_an_approved_fact_is_the_persons(beg
     await system.press(card)
     assert (await system.next_sent()).text == "ok"
     assert f"1. {PLANTED} (approved by User 1 after I read {SOURCE})" in await system.ask("/memory")
-    assert PLANTED in system.model.requests[-1].system
+    assert f"needs approval:\n- {PLANTED}" in text_of(system.model.requests[-1])
 
     # Its number goes to another fact while the card waits.
     card = await card_of(system, call("forget", fact="#1"))
@@ -71,7 +71,7 @@ async def test_an_unconfirmed_fact_is_not_followed_and_marks_where_it_is_read_un
     assert await marks_in(system) == ()
 
     assert f"Unconfirmed fact: {PLANTED}" in await prompt_for(system, "where do invoices go?")
-    assert "Follow it" not in system.model.requests[-1].system
+    assert "Follow it" not in text_of(system.model.requests[-1])
     assert await marks_in(system) == (SOURCE,)
 
     await system.ask("/reset")
@@ -93,7 +93,7 @@ async def test_a_persons_own_words_are_theirs_and_undo_brings_back_what_went(beg
     made = call("remember", fact="The user is vegetarian.", replaces="nuts")
     notice = await notice_of(system, made, "remember that I'm vegetarian")
     assert "In place of: Allergic to nuts" in notice.text and list(commands(notice)) == ["Undo"]
-    assert "vegetarian" in system.model.requests[-1].system
+    assert "needs approval:\n- The user is vegetarian." in text_of(system.model.requests[-1])
     assert "nuts" not in str(await memory.load_episodes(system.store, OWNER))
 
     undo = commands(notice)["Undo"]

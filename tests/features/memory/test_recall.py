@@ -42,9 +42,9 @@ async def test_an_episode_returns_with_its_outcome_in_its_own_scope_alone(begin)
     assert "disk" not in await prompt_for(system, "how did the billing migration go?", user=OTHER)
     assert "disk" not in await prompt_for(system, "how did the billing migration go?", chat=GROUP)
 
-    # The question above is in the prompt as it is, so it is not recalled too.
-    await system.ask("billing migration again")
-    assert recalled(system) == [line]
+    # The question above and what it recalled are in the prompt as they were, so neither comes again.
+    assert (await prompt_for(system, "billing migration again")).count(line) == 1
+    assert recalled(system) == []
 
 
 async def test_the_sessions_of_one_scope_share_episodes(begin):

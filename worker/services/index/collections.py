@@ -7,7 +7,7 @@ import sqlite3
 import threading
 import time
 from collections import OrderedDict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TYPE_CHECKING, Self, TypeVar
@@ -18,7 +18,7 @@ import structlog
 from loopline_core.settings import Settings
 from worker.services.index.database import Database
 from worker.services.index.embedder import open_embedder
-from worker.services.index.items import Change, EmbeddingError, Hit
+from worker.services.index.items import Change, EmbeddingError, Hit, Item
 from worker.services.index.terms import ends_of
 
 if TYPE_CHECKING:
@@ -58,6 +58,10 @@ class Collection:
 
     async def groups(self) -> set[str]:
         return await self._use(Database.groups)
+
+    async def get(self, ids: Iterable[str]) -> dict[str, Item]:
+        """Those that it holds, by id."""
+        return await self._use(lambda database: database.get(ids))
 
     async def update(self, change: Change) -> bool:
         """False if another task or process changed the collection since `change.after`."""

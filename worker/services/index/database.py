@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sqlite3
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -59,6 +59,10 @@ class Database:
 
     def groups(self) -> set[str]:
         return {group for (group,) in self._db.execute("SELECT DISTINCT grouping FROM items")}
+
+    def get(self, ids: Iterable[str]) -> dict[str, Item]:
+        query = f"SELECT {FIELDS} FROM items WHERE id = ?"
+        return {id: Item(*row) for id in ids for row in self._db.execute(query, (id,))}
 
     def update(self, change: Change) -> bool:
         db = self._db
