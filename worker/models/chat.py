@@ -9,7 +9,7 @@ from loopline_core.settings.models import NamedModel
 from loopline_core.transcript import Entry
 from worker.models.interface import ModelRequest
 from worker.models.quirks import Quirk
-from worker.models.turns import UserTurn, turns_of, wire_call, wire_tool
+from worker.models.turns import UserTurn, cache_routing, turns_of, wire_call, wire_tool
 
 PATH = "/chat/completions"
 AFTER_RESULTS = "(The tools' results are in.)"
@@ -34,7 +34,7 @@ def body(request: ModelRequest, named: NamedModel, provider: str, quirks: Set[Qu
         fields[limit] = named.max_tokens
     if request.tools:
         fields["tools"] = [{"type": "function", "function": wire_tool(tool)} for tool in request.tools]
-    return fields
+    return fields | cache_routing(request, named)
 
 
 def _message(turn: UserTurn | Entry) -> dict[str, Any]:

@@ -22,10 +22,17 @@ class ChatAnswer(Draft):
 
     def read(self, event: dict[str, Any]) -> None:
         if counts := event.get("usage") or (event.get("x_groq") or {}).get("usage"):
-            cached = (counts.get("prompt_tokens_details") or {}).get("cached_tokens")
-            cached = cached or counts.get("prompt_cache_hit_tokens")
+            cache = counts.get("prompt_tokens_details") or {}
+            # The other two are DeepSeek's and Moonshot's.
+            cached = (
+                cache.get("cached_tokens")
+                or counts.get("prompt_cache_hit_tokens")
+                or counts.get("cached_tokens")
+            )
             read, written = counts.get("prompt_tokens"), counts.get("completion_tokens")
-            self.usage = usage_from(read, written, cached, counts.get("total_tokens"))
+            self.usage = usage_from(
+                read, written, cached, counts.get("total_tokens"), cache.get("cache_write_tokens")
+            )
         if not event.get("choices"):
             return
         choice = event["choices"][0]

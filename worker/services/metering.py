@@ -52,9 +52,10 @@ def cost_of(settings: Settings, model: str, used: Usage) -> float | None:
     write_price = (
         input_price * CACHE_WRITE_FACTOR if named.cache_write_price is None else named.cache_write_price
     )
+    written = min(used.cache_write_tokens, used.input_tokens - cached)
     return (
-        (used.input_tokens - cached - used.cache_write_tokens) * input_price
-        + used.cache_write_tokens * write_price
+        (used.input_tokens - cached - written) * input_price
+        + written * write_price
         + cached * (input_price if named.cached_price is None else named.cached_price)
         + used.output_tokens * (named.output_price or 0)
     ) / 1_000_000

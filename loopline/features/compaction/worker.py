@@ -23,6 +23,7 @@ from loopline.plugin.runs import (
     Plateaus,
     Run,
     Stage,
+    Tool,
     budget_of,
     chars_that_fit,
     is_summary,
@@ -186,7 +187,9 @@ async def _summarise(run: Run, entries: Sequence[Entry], keep: int, limit: int) 
 def _is_repeatable(run: Run, name: str) -> bool:
     """Asking a person, sleeping and delegating count as reads, and yet are not to be done twice."""
     tool = run.runtime.toolbox.get(name)
-    return bool(tool and not (tool.alone or tool.collect) and run.runtime.toolbox.policy(name).read_only)
+    if tool is None or tool.alone or tool.collect is not Tool.collect:
+        return False
+    return run.runtime.toolbox.policy(name).read_only
 
 
 def _rewrite(run: Run, entries: Sequence[Entry]) -> None:

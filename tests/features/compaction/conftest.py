@@ -5,7 +5,7 @@ from tests.support.timers import prompt_timers  # noqa: F401
 
 
 @pytest.fixture
-def small(begin):
+def small(begin):  # noqa: F811
     """A system whose model takes 20,000 characters, with no tools but the test's."""
 
     async def small_system(*tools, **changes):

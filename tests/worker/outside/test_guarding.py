@@ -4,6 +4,7 @@ import pytest
 
 from loopline import ToolContext, tool
 from loopline.testing import Harness, ScriptedModel
+from tests.support.minds import text_of
 from tests.support.reading import SOURCE, read_ticket, ticket
 from tests.support.scripted import call
 from tests.support.site import Site
@@ -36,7 +37,7 @@ async def test_with_nothing_read_from_outside_nothing_asks_or_warns(start, label
         system.model.will(call("browse", url=f"{site.url}/composed"), "Gone.")
         assert await system.ask("find it") == "Gone."
     assert (done, site.visits("/composed"), system.channel.cards) == (["a"], 1, {})
-    assert "Likes tea" in system.model.requests[-1].system and len(system.model.requests) == 5
+    assert "\n- Likes tea" in text_of(system.model.requests[-1]) and len(system.model.requests) == 5
 
 
 @pytest.mark.parametrize(
