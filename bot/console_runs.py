@@ -7,7 +7,6 @@ from typing import NamedTuple
 from bot.console import Visit
 from loopline_core.messages import RuntimeMessage, Sender
 from loopline_core.store import runs
-from loopline_core.store.keys import Key
 
 FIELDS = ("request", "conversation", "status", "outcome", "reply", "waits", "cancelled", "opened_ms")
 
@@ -34,11 +33,7 @@ class SeenRun(NamedTuple):
 
 async def seen_runs(visit: Visit, ids: Iterable[str]) -> list[SeenRun]:
     """Those that are still stored and that this person may see, in the order given."""
-    stored = await asyncio.gather(*(visit.store.call("HMGET", Key.RUN + id, *FIELDS) for id in ids))
-    found = (
-        runs.parse_run({name: value for name, value in zip(FIELDS, values, strict=True) if value is not None})
-        for values in stored
-        if values[0]
-    )
+    stored = await asyncio.gather(*(runs.load_fields(visit.store, id, FIELDS) for id in ids))
+    found = (runs.parse_run(fields) for fields in stored if "request" in fields)
     person = visit.person
     return [SeenRun(run, may_read(run.request, person)) for run in found if may_see(run.request, person)]

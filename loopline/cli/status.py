@@ -7,7 +7,7 @@ from loopline.cli.operating import brief, count, duration, say, say_json, say_ta
 from loopline.cli.registry import Cli
 from loopline_core.approvals import Approval
 from loopline_core.plugins import enabled_plugins
-from loopline_core.store import Store, approvals, health, outbox, overview, presence
+from loopline_core.store import Store, approvals, growth, health, outbox, overview, presence
 from loopline_core.store.outbox import Undelivered
 from loopline_core.store.overview import Overview
 
@@ -27,10 +27,12 @@ async def show(store: Store, arguments: Namespace) -> int:
     now = await overview.load(store)
     cards = await approvals.load_all(store, await overview.open_approval_ids(store))
     lost = await outbox.undelivered(store)
+    memory = await growth.outlook(store)
     sections = [await load(store) for load in Cli(enabled_plugins(store.settings)).sections]
     if arguments.json:
         figures = now.model_dump(exclude={"open_approval_count", "undelivered_count"})
         figures |= {title.lower().replace(" ", "_"): rows for title, rows in sections}
+        figures["memory"] = memory.model_dump()
         say_json({**figures, "open_approvals": cards, "undelivered": lost, "store_problem": problem})
         return 0
     if problem:
@@ -41,6 +43,7 @@ async def show(store: Store, arguments: Namespace) -> int:
         say(f"Channels: {unknown}")
     else:
         _processes(now)
+    say(f"Store memory: {memory.text}")
     _backlog(now, cards, lost)
     for title, rows in sections:
         _section(title, [list(row.values()) for row in rows])

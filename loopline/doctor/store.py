@@ -10,12 +10,10 @@ from redis.exceptions import ResponseError
 from loopline_core.findings import Check, Finding, fail, ok, warn
 from loopline_core.programs import has_store_server
 from loopline_core.settings import Settings
-from loopline_core.store import Store, StoreUnavailable, health
+from loopline_core.store import Store, StoreUnavailable, growth, health
 from loopline_core.store.connecting import explain
 from loopline_core.store.embedded import is_running, running_store, store_folder
 from worker.services.threads import in_own_thread
-
-NEARLY_FULL = 0.9
 
 
 def checks(settings: Settings) -> Iterator[Check]:
@@ -53,6 +51,8 @@ async def _examine(settings: Settings) -> AsyncIterator[Finding]:
             yield fail(explain(settings, error) if settings.redis_url else embedded)
             return
         yield await _takes_writes(store)
+        memory = await growth.outlook(store)
+        yield (warn if memory.is_short else ok)(f"Memory: {memory.text}")
         risks = await health.durability_warnings(store)
         for risk in risks:
             yield warn(risk)
@@ -64,9 +64,6 @@ async def _takes_writes(store: Store) -> Finding:
     if problem := await health.write_problem(store):
         return fail(problem)
     facts = await health.server_facts(store)
-    used, room = int(facts.get("used_memory", 0)), int(facts.get("maxmemory", 0))
-    if room and used >= room * NEARLY_FULL:
-        return warn(f"It is {used / room:.0%} full: raise `maxmemory`, or lower LOOPLINE_RETENTION_DAYS.")
     valkey, settings = facts.get("valkey_version"), store.settings
     server = f"Valkey {valkey}" if valkey else f"Redis {facts.get('redis_version', '')}"
     place = "at REDIS_URL" if settings.redis_url else f"in {store_folder(settings)}"

@@ -7,6 +7,7 @@ from loopline_core.store import (
     audit,
     closed_chats,
     erasure,
+    growth,
     health,
     history,
     inbox,
@@ -20,6 +21,7 @@ from loopline_core.store import (
     questions,
     retry_while_store_down,
     runs,
+    timelines,
     timers,
 )
 from loopline_core.store.blobs import delete_blob, load_blob, save_blob

@@ -11,10 +11,8 @@ from datetime import UTC, datetime
 from loopline.rules.trying import Request, route_of, sender_of
 from loopline_core.approvals import Demand, Roster
 from loopline_core.logs import Redactor
-from loopline_core.store import Store, approvals, history, trail
+from loopline_core.store import Store, approvals, history, runs, trail
 from loopline_core.store.history import History, Step
-from loopline_core.store.keys import Key
-from loopline_core.transcript import Entry
 from worker.machine.texts import excerpt
 from worker.policy.decision import Allow, Ask, Decision, Deny
 from worker.runs.timeline import DETAIL_CHARS
@@ -124,7 +122,7 @@ async def _past(store: Store, run: History, step: Step, arguments: str) -> PastC
 async def _written_calls(store: Store, conversation: str) -> dict[tuple[str, str], str]:
     """Each call's arguments, by its tool and the excerpt that a timeline has."""
     redact = Redactor(store.settings)
-    entries = map(Entry.load, await store.call("LRANGE", Key.TRANSCRIPT + conversation, 0, -1))
+    entries = await runs.load_transcript(store, conversation)
     return {
         (call.name, excerpt(redact(call.arguments), DETAIL_CHARS)): call.arguments
         for entry in entries

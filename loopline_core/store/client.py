@@ -74,16 +74,18 @@ class Store:
         """Send a command with no retry, for health checks."""
         return await self._pipe.call(command)
 
-    async def run(self, script: Script, /, *, binary: bool = False, **args: object) -> Any:
-        """Run a script. An argument that is None is absent there."""
+    async def run(
+        self, script: Script, /, *, binary: bool = False, attached: Sequence[str | bytes] = (), **args: object
+    ) -> Any:
+        """Run a script. An argument that is None is absent there. `attached` bypasses the arguments' JSON."""
         given = to_json({name: value for name, value in args.items() if value is not None})
         tail = (0, given, self.retention_ms, self.lease_ms, secrets.token_hex(16), self.clock.ahead_ms)
         script = script.even_when_full if self.may_overfill else script
         try:
-            reply = await self.call("EVALSHA", script.sha, *tail, binary=binary)
+            reply = await self.call("EVALSHA", script.sha, *tail, *attached, binary=binary)
         except exceptions.NoScriptError:
-            reply = await self.call("EVAL", script.source, *tail, binary=binary)
-        if not (isinstance(reply, list) and reply[:1] == [FAILURES]):
+            reply = await self.call("EVAL", script.source, *tail, *attached, binary=binary)
+        if not (isinstance(reply, list) and reply[:1] == [FAILURES.encode() if binary else FAILURES]):
             return reply
         _, failures, *result = reply
         for write, cause in failures:

@@ -102,9 +102,11 @@ class StoredKey:
 
     def write(self, command: str, *arguments: str) -> list[Write]:
         """Any Redis command that takes this key as its first argument. Provisional."""
-        change = (command.upper(), self.name, *arguments)
+        change: list[Write] = [(command.upper(), self.name, *arguments)]
+        if command.upper() == "XADD":
+            change.append(("fit_stream", self.name))
         if self.lifetime == "kept":
-            return [change]
+            return change
         if self.lifetime == "retention":
-            return [change, ("keep", self.name)]
-        return [change, ("PEXPIRE", self.name, str(round(self.lifetime * 1000)))]
+            return [*change, ("keep", self.name)]
+        return [*change, ("PEXPIRE", self.name, str(round(self.lifetime * 1000)))]

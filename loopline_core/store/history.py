@@ -9,7 +9,7 @@ from loopline_core.records import Record, Text
 from loopline_core.store import approvals
 from loopline_core.store.client import Store
 from loopline_core.store.keys import Key
-from loopline_core.store.runs import RunRecord, parse_run
+from loopline_core.store.runs import RunRecord, load_fields, parse_run
 from loopline_core.store.scripts import Write
 
 STEP = "step:"
@@ -68,7 +68,7 @@ def note_wait(run_id: str, key: str, step: Step) -> Write:
 
 
 async def load(store: Store, run_id: str) -> History | None:
-    fields = await store.hash(Key.RUN + run_id)
+    fields = await load_fields(store, run_id)
     if "request" not in fields:
         return None
     steps = [Step.load(value) for name, value in fields.items() if name.startswith(STEP)]

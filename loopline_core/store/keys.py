@@ -46,7 +46,7 @@ class Key(StrEnum):
     SESSION = "loopline:session:"
     """Per session: its conversation, lease, job, working run, chosen model and latest stops. Lasts the retention."""
     TRANSCRIPT = "loopline:transcript:"
-    """Per conversation: its entries. Lasts the retention."""
+    """Per conversation: its entries, compressed as each turn ends. Lasts the retention."""
     POSTS = "loopline:posts:"
     """Per session: the newest 20 posts that the bot made from outside the conversation.
 
@@ -57,7 +57,7 @@ class Key(StrEnum):
     OPEN_RUNS = "loopline:open-runs:"
     """Per session: its unfinished runs. Lasts until they end, or the retention."""
     RUN = "loopline:run:"
-    """Per run: its request, checkpoint, timeline, costs and reply. Lasts the retention."""
+    """Per run: its request, checkpoint, timeline, costs and reply, compressed once it ends. Lasts the retention."""
     SIGNALS = "loopline:signals:"
     """Per run: its mailbox, with what has arrived for its waits. Lasts until the run ends."""
     RUNS = "loopline:runs"
@@ -140,6 +140,8 @@ class Key(StrEnum):
     """When each channel last had a bot. Lasts the retention."""
     COUNTERS = "loopline:counters"
     """The totals for `/metrics`. Lasts the retention."""
+    GROWTH = "loopline:growth"
+    """The memory in use, for each of the latest 200 hours in which a run ended. Lasts the retention."""
     RESTORING = "loopline:restoring:"
     """Per restore: the keys that it has loaded so far. Lasts until the restore ends, or a day."""
 

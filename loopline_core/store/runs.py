@@ -11,6 +11,7 @@ from loopline_core.messages import RuntimeMessage
 from loopline_core.records import Record, new_id
 from loopline_core.store.client import Store
 from loopline_core.store.keys import Key
+from loopline_core.store.packing import PACKED, entries_in, unpack_fields
 from loopline_core.store.scripts import Write
 from loopline_core.transcript import Entry
 from loopline_core.waits import Question, Wait
@@ -80,8 +81,18 @@ def parse_run(fields: Mapping[str, str]) -> RunRecord:
     return RunRecord.model_validate({**fields, "request": request, "ledger": ledger, "outside": outside})
 
 
+async def load_fields(store: Store, run_id: str, names: Sequence[str] | None = None) -> dict[str, str]:
+    """A run's stored fields, packed or not: all, or those of `names` that it has."""
+    if names is None:
+        flat = await store.call("HGETALL", Key.RUN + run_id, binary=True)
+        return unpack_fields(dict(zip(map(bytes.decode, flat[::2]), flat[1::2], strict=True)))
+    values = await store.call("HMGET", Key.RUN + run_id, PACKED, *names, binary=True)
+    fields = unpack_fields(dict(zip((PACKED, *names), values, strict=True)))
+    return {name: fields[name] for name in names if name in fields}
+
+
 async def load_run(store: Store, run_id: str) -> RunRecord | None:
-    fields = await store.hash(Key.RUN + run_id)
+    fields = await load_fields(store, run_id, tuple(RunRecord.model_fields))
     return parse_run(fields) if "request" in fields else None
 
 
@@ -99,7 +110,8 @@ async def current_conversation(store: Store, session_id: str) -> str | None:
 
 
 async def load_transcript(store: Store, conversation_id: str) -> list[Entry]:
-    return list(map(Entry.load, await store.call("LRANGE", Key.TRANSCRIPT + conversation_id, 0, -1)))
+    items = await store.call("LRANGE", Key.TRANSCRIPT + conversation_id, 0, -1, binary=True)
+    return [Entry.load(entry) for item in items for entry in entries_in(item)]
 
 
 def append_entry(conversation_id: str, entry: Entry) -> Write:

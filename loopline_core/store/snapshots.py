@@ -24,7 +24,7 @@ from loopline_core.store.keys import NAMESPACE, Key
 from loopline_core.store.pipe import REPLY_SECONDS, StoreUnavailable
 
 # These describe running processes, not data. A pairing code or a ticket spent since must not come back.
-TRANSIENT_KEYS = (Key.FORMAT, Key.PAIRING, Key.SWEEP, Key.JOB_COUNTER, Key.BOTS, Key.CHANNELS)
+TRANSIENT_KEYS = (Key.FORMAT, Key.PAIRING, Key.SWEEP, Key.JOB_COUNTER, Key.BOTS, Key.CHANNELS, Key.GROWTH)
 TRANSIENT_PREFIXES = (Key.BELL, Key.LOCK, Key.RATE, Key.RESTORING, Key.TICKET)
 
 KEYS_AT_ONCE = 256

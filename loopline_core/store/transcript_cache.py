@@ -5,6 +5,7 @@ from collections import OrderedDict
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from loopline_core.store.packing import entries_in
 from loopline_core.transcript import Entry, note
 
 MIN_ENTRIES = 20
@@ -16,6 +17,8 @@ class Known(NamedTuple):
     edition: str = ""
     """Names the conversation and its last rewrite. Within one edition, a transcript is append-only."""
     entries: tuple[Entry, ...] = ()
+    items: int = 0
+    """How many of the stored list they came from. An item is an entry, or a block of them."""
     chars: int = 0
     used: float = 0
 
@@ -31,14 +34,17 @@ class TranscriptCache:
         self._chars -= known.chars
         return known
 
-    def extend(self, session_id: str, known: Known, edition: str, stored: Sequence[str]) -> list[Entry]:
-        """The whole transcript, given what `take` returned and the entries that the store sent."""
+    def extend(self, session_id: str, known: Known, edition: str, items: Sequence[bytes]) -> list[Entry]:
+        """The whole transcript, given what `take` returned and the items that the store sent."""
         known = known if known.edition == edition else Known()
+        stored = [entry for item in items for entry in _unpacked(item)]
         entries = (*known.entries, *map(_readable, stored))
         if len(entries) >= MIN_ENTRIES:
             self.take(session_id)
             chars = known.chars + sum(map(len, stored))
-            self._sessions[session_id] = Known(edition, entries, chars, time.monotonic())
+            self._sessions[session_id] = Known(
+                edition, entries, known.items + len(items), chars, time.monotonic()
+            )
             self._chars += chars
         return list(entries)
 
@@ -51,7 +57,14 @@ class TranscriptCache:
             self._chars -= self._sessions.popitem(last=False)[1].chars
 
 
-def _readable(stored: str) -> Entry:
+def _unpacked(item: bytes) -> list[bytes]:
+    try:
+        return entries_in(item)
+    except ValueError:
+        return [item]
+
+
+def _readable(stored: bytes) -> Entry:
     try:
         return Entry.load(stored)
     except ValueError:

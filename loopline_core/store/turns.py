@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any, Literal, NamedTuple
 
 from loopline_core.events import Outcome
@@ -11,6 +12,8 @@ from loopline_core.store.approvals import grants_of
 from loopline_core.store.client import Store, pairs, retry_while_store_down
 from loopline_core.store.keys import Key
 from loopline_core.store.leases import Lease, LeaseLost
+from loopline_core.store.packing import Tail, pack_fields
+from loopline_core.store.pipe import StoreUnavailable
 from loopline_core.store.runs import inbox_depth, parse_preferences, parse_run
 from loopline_core.store.scripts import Script, Write
 from loopline_core.store.transcript_cache import TranscriptCache
@@ -19,6 +22,7 @@ from loopline_core.transcript import Entry
 CLAIM = Script("claim")
 CHECKPOINT = Script("checkpoint")
 LATE_PARTS = Script("late_parts")
+PACK_RUN = Script("pack_run", when_full=True)
 
 MAX_BURST_GAP_MS = 2000
 
@@ -58,6 +62,8 @@ class Turn:
         self.accounts: Sequence[str] = accounts.split()
         """Those that are linked to the run's scope. See `people.accounts_of`."""
         self.transcript = transcript
+        self._tail = Tail(Key.TRANSCRIPT + self.record.conversation)
+        self._ended_record: dict[str, str] = {}
 
     async def checkpoint(
         self,
@@ -75,6 +81,7 @@ class Turn:
             RunCancelled: Record the cancellation, and try again with `stopping`.
         """
         self._sequence += 1
+        tail, writes, items = self._tail.after(writes, is_last=then != "work")
         verdict, *detail = await self._store.run_retrying(
             CHECKPOINT,
             session=self._session_id,
@@ -83,6 +90,7 @@ class Turn:
             sequence=self._sequence,
             fields=[item for field in fields.items() for item in field],
             writes=writes,
+            attached=items,
             next=then,
             progress=progress,
             stopping=stopping,
@@ -91,7 +99,20 @@ class Turn:
             raise LeaseLost
         if verdict == "cancelled":
             raise RunCancelled(detail[0])
-        self.joiners = self._parse_joiners(detail[0])
+        self._tail = tail
+        if verdict == "ended":
+            self.joiners, self._ended_record = [], pairs(detail[0])
+        else:
+            self.joiners = self._parse_joiners(detail[0])
+
+    async def pack(self) -> None:
+        """Compress the record of a run that has ended. If this is missed, the record just stays plain."""
+        if record := self._ended_record:
+            names, packed = pack_fields(record)
+            with suppress(StoreUnavailable):
+                await self._store.run(
+                    PACK_RUN, run=self.record.id, names=names, written=record["written"], attached=[packed]
+                )
 
     async def late_parts(self, taken: Sequence[Joiner]) -> list[Joiner]:
         """The rest of a burst whose start the run has `taken` in, such as a forward after its comment."""
@@ -128,9 +149,16 @@ async def claim(store: Store, session_id: str, cache: TranscriptCache | None = N
     cache, token = cache or TranscriptCache(), new_id()
     known = cache.take(session_id)
     claimed = await store.run_retrying(
-        CLAIM, session=session_id, token=token, known_edition=known.edition, known_entries=len(known.entries)
+        CLAIM,
+        binary=True,
+        session=session_id,
+        token=token,
+        known_edition=known.edition,
+        known_items=known.items,
     )
     if not claimed:
         return None
-    *facts, edition, new_entries = claimed
-    return Turn(store, session_id, token, facts, cache.extend(session_id, known, edition, new_entries))
+    texts, new_items = claimed
+    *facts, (edition, accounts) = ([each.decode() for each in part] for part in texts)
+    transcript = cache.extend(session_id, known, edition, new_items)
+    return Turn(store, session_id, token, [*facts, accounts], transcript)

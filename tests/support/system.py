@@ -12,7 +12,6 @@ from loopline_core.records import new_id
 from loopline_core.store import approvals, open_store, runs
 from loopline_core.store.client import Clock
 from loopline_core.store.keys import Key
-from loopline_core.transcript import Entry
 from tests.support.scripted import Script
 from tests.support.waiting import until
 from worker.rq_worker import ConcurrentWorker
@@ -188,8 +187,7 @@ class System:
         return await approvals.load(self.store, card.request.id)
 
     async def transcript(self, chat=OWNER):
-        key = Key.TRANSCRIPT + await runs.current_conversation(self.store, chat)
-        return [Entry.load(entry) for entry in await self.store.call("LRANGE", key, 0, -1)]
+        return await runs.load_transcript(self.store, await runs.current_conversation(self.store, chat))
 
     async def settled(self):
         """Wait until no session has work and everything is delivered."""

@@ -70,6 +70,7 @@ class Checkpoint:
         run.transcript += entries
         run.state, run.said = state, fields.get("said", run.said)
         self._announce(finished, started, cards)
+        await run.turn.pack()
 
     def _ending(self, reply: Reply, entries: list[Entry]) -> list[Write]:
         run, writes = self._run, []

@@ -1,5 +1,6 @@
 """Reading runs for a page."""
 
+import asyncio
 import json
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -7,15 +8,10 @@ from typing import NamedTuple
 from loopline.plugin import Store
 from loopline.plugin.channels import Approval
 from loopline.plugin.core import Record, Sender
-from loopline.plugin.storage import Script, approvals, history, runs
+from loopline.plugin.storage import approvals, history, runs, timelines
 
-READ = Script("read_runs", package="loopline.features.console", when_full=True)
-TIMELINE = Script("read_timeline", package="loopline.features.console", when_full=True)
-LATEST = Script("latest_request", package="loopline.features.console", when_full=True)
-
-# The request is first, since the script knows a run by it.
 FIELDS = ("request", "conversation", "status", "outcome", "reply", "ledger", "waits", "cancelled", "outside")
-FIELDS_SHOWN = (*FIELDS, "takeovers", "opened_ms", "ended_ms", "stopped_by", "effects")
+FIELDS_SHOWN = (*FIELDS, "takeovers", "opened_ms", "ended_ms", "stopped_by", "effects", "children")
 
 
 class Total(Record):
@@ -55,22 +51,28 @@ class Event(NamedTuple):
 
 
 async def load_summaries(store: Store, ids: Iterable[str]) -> dict[str, Summary]:
-    found = {}
-    wanted = list(dict.fromkeys(ids))
-    read = await store.run(READ, ids=wanted, fields=FIELDS_SHOWN) if wanted else ()
-    for values, total, tools in read:
-        fields = {name: value for name, value in zip(FIELDS_SHOWN, values, strict=True) if value is not None}
-        stopped_by = Sender.load(fields["stopped_by"]) if "stopped_by" in fields else None
-        counts = sorted(json.loads(fields.get("effects", "{}")).items())
-        effects = [(*name.rsplit(" ", 1), count) for name, count in counts]
-        record = runs.parse_run(fields)
-        found[record.id] = Summary(record, Total.load(total), sorted(set(tools.split())), effects, stopped_by)
-    return found
+    found = await asyncio.gather(*(_summary(store, id) for id in dict.fromkeys(ids)))
+    return {each.record.id: each for each in found if each}
+
+
+async def _summary(store: Store, run_id: str) -> Summary | None:
+    fields = await runs.load_fields(store, run_id, (*FIELDS_SHOWN, *timelines.SUMS))
+    if "request" not in fields:
+        return None
+    tools, own = await timelines.sums(store, run_id, fields)
+    children = await asyncio.gather(*(timelines.sums(store, id) for id in fields.get("children", "").split()))
+    for _, spent in children:
+        own.update(spent)
+    stopped_by = Sender.load(fields["stopped_by"]) if "stopped_by" in fields else None
+    counts = sorted(json.loads(fields.get("effects", "{}")).items())
+    effects = [(*name.rsplit(" ", 1), count) for name, count in counts]
+    total = Total.model_validate({**own, "estimated": bool(own["estimated"])})
+    return Summary(runs.parse_run(fields), total, tools, effects, stopped_by)
 
 
 async def load_events(store: Store, run_id: str, upto: int | None, limit: int) -> tuple[int, list[Event]]:
     """How many there are, and those that end at the number `upto`, or at the last."""
-    numbered = await store.run(TIMELINE, run=run_id, upto=upto, limit=limit)
+    numbered = await timelines.events(store, run_id, upto, limit)
     count, rows = numbered or await _earlier_releases(store, run_id)
     asked = await approvals.load_all(store, [row[1] for row in rows if row[0] == "approval"])
     cards = {each.request.id: each for each in await approvals.counted(store, asked)}
@@ -103,8 +105,7 @@ async def _earlier_releases(store: Store, run_id: str) -> tuple[int, list[tuple[
 
 async def latest_request(store: Store) -> tuple[str, history.Step] | None:
     """The latest that a run made of a model, with the run's id."""
-    found = await store.run(LATEST)
-    return (found[0], history.Step.load(found[1])) if found else None
+    return await timelines.latest_round(store)
 
 
 def _step_event(step: history.Step, stored_result: str | None) -> Event:

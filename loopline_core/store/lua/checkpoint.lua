@@ -1,11 +1,24 @@
--- Record a run's state and everything that goes with it. Returns {'ok', joiners}, {'cancelled', outcome}
--- or {'lost'}.
+-- Record a run's state and everything that goes with it. Returns {'ok', joiners}, {'ended', its record
+-- if that is worth packing}, {'cancelled', outcome} or {'lost'}. Its entries for the transcript are attached.
 -- args: session, run, token, sequence, fields, writes, progress, stopping, next
+local MIN_PACKED_BYTES, MAX_PACKED_FIELDS = 1200, 2000
+
+-- For `store/growth.py`. A server that refuses INFO to scripts just gets no forecast.
+local function note_growth()
+  local HOUR, MAX_SAMPLES = 3600000, 200
+  if NOW - (call('LINDEX', K.GROWTH, -1) or '0'):match('^%d+') < HOUR then return end
+  local used = tostring(redis.pcall('INFO', 'memory')):match('used_memory_dataset:(%d+)')
+  if not used then return end
+  call('RPUSH', K.GROWTH, string.format('%.0f %s %d', NOW, used, call('ZCARD', K.RUNS)))
+  call('LTRIM', K.GROWTH, -MAX_SAMPLES, -1)
+  keep(K.GROWTH)
+end
+
 local session, run, key = args.session, args.run, K.RUN .. args.run
 local stamp = args.token .. ' ' .. args.sequence
 cancel_if_revoked(run)
-local written, cancelled, conversation, home, cards =
-  unpack(call('HMGET', key, 'written', 'cancelled', 'conversation', 'home', 'cards'))
+local written, cancelled, conversation, home, cards, stuck =
+  unpack(call('HMGET', key, 'written', 'cancelled', 'conversation', 'home', 'cards', 'stuck'))
 local held = conversation and call('HGET', K.SESSION .. session, 'lease') == args.token
 
 -- 'ok' lets a working run start its calls, so even a replay must still hold the lease.
@@ -16,9 +29,10 @@ if not held then return {'lost'} end
 if cancelled and not args.stopping then return {'cancelled', cancelled} end
 
 call('HSET', key, 'written', stamp, unpack(args.fields))
-if args.progress then call('HDEL', key, 'stuck') end
+if stuck and args.progress then call('HDEL', key, 'stuck') end
 if args.next == 'end' then
   end_run(run)
+  attempt('note_growth', note_growth)
   for id in (cards or ''):gmatch('%S+') do close_approval(id, 'withdrawn') end
 end
 -- Warn the user: a tool may have reported a change whose write failed. A run's last writes are just counts.
@@ -44,4 +58,10 @@ if args.next == 'wait' or args.next == 'pause' then
   resume_if_over(run)
 end
 release(session, args.next == 'hand_over')
+
+-- A page reads a few events of a very long run, and could not if they were packed.
+if args.next == 'end' and call('HLEN', key) <= MAX_PACKED_FIELDS then
+  local record = call('HGETALL', key)
+  if #table.concat(record) >= MIN_PACKED_BYTES then return {'ended', record} end
+end
 return {'ok', {}}

@@ -1,5 +1,5 @@
 -- Take a session's lease and its next turn: the working run, a resumed one, or the oldest message.
--- args: session, token, known_edition, known_entries
+-- args: session, token, known_edition, known_items
 -- A worker ends a run after five takeovers with no progress. This limit is for a run that no worker can even load.
 local UNREADABLE_AFTER = 7
 local UNREADABLE = 'I could not go on with your request, because its record cannot be read. ' ..
@@ -43,11 +43,7 @@ local edition = conversation .. ' ' .. (call('HGET', key, 'rewritten') or '')
 local accounts = call('EXISTS', K.LINKS) == 1 and
   call('HGET', K.LINKS, cjson.decode(call('HGET', K.RUN .. run, 'request')).user_scope_id)
 return {
-  call('HGETALL', K.RUN .. run),
-  call('HGETALL', K.SESSION .. home),
-  call('SMEMBERS', K.ALWAYS .. home),
-  joiners(session, run),
-  accounts or '',
-  edition,
-  call('LRANGE', K.TRANSCRIPT .. conversation, edition == args.known_edition and args.known_entries or 0, -1),
+  {call('HGETALL', K.RUN .. run), call('HGETALL', K.SESSION .. home), call('SMEMBERS', K.ALWAYS .. home),
+    joiners(session, run), {edition, accounts or ''}},
+  call('LRANGE', K.TRANSCRIPT .. conversation, edition == args.known_edition and args.known_items or 0, -1),
 }

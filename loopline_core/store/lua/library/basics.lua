@@ -1,6 +1,9 @@
 local call = redis.call
 local args = cjson.decode(ARGV[1])
 local RETENTION, LEASE = tonumber(ARGV[2]), tonumber(ARGV[3])
+-- Bytes, which JSON cannot hold, and long texts, which it would copy twice.
+local attached = {}
+for at = 6, #ARGV do attached[at - 5] = ARGV[at] end
 
 -- Every lease and deadline is read from Redis's clock, so machines may disagree about the time.
 local clock = call('TIME')

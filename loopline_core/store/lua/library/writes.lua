@@ -10,6 +10,19 @@ function operations.audit(facts, words) audit(cjson.decode(facts), cjson.decode(
 
 function operations.set_to_now(key, field) call('HSET', key, field, NOW) end
 
+-- Replace the last `count` items of a list with the attached ones.
+function operations.replace_tail(key, count)
+  if count ~= '0' then call('LTRIM', key, 0, -count - 1) end
+  for _, item in ipairs(attached) do call('RPUSH', key, item) end
+end
+
+-- Redis reserves 4 kB as a stream gets its first entry, and most scopes never fill that. A copy reserves nothing.
+function operations.fit_stream(key)
+  if call('XLEN', key) ~= 1 then return end
+  call('COPY', key, key .. ' copy', 'REPLACE')
+  call('RENAME', key .. ' copy', key)
+end
+
 -- Put first, this fails the writes if a hash's field has changed since it was read.
 function operations.expect_field(key, field, value)
   if call('HGET', key, field) ~= value then error('stale: it changed since it was read') end
