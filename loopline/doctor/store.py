@@ -50,9 +50,12 @@ async def _examine(settings: Settings) -> AsyncIterator[Finding]:
             embedded = f"The store cannot be used ({error}): see {store_folder(settings) / 'server.log'}."
             yield fail(explain(settings, error) if settings.redis_url else embedded)
             return
-        yield await _takes_writes(store)
-        memory = await growth.outlook(store)
-        yield (warn if memory.is_short else ok)(f"Memory: {memory.text}")
+        if problem := await health.write_problem(store):
+            yield fail(problem)
+        else:
+            yield await _takes_writes(store)
+            memory = await growth.outlook(store)
+            yield (warn if memory.is_short else ok)(f"Memory: {memory.text}")
         risks = await health.durability_warnings(store)
         for risk in risks:
             yield warn(risk)
@@ -61,8 +64,6 @@ async def _examine(settings: Settings) -> AsyncIterator[Finding]:
 
 
 async def _takes_writes(store: Store) -> Finding:
-    if problem := await health.write_problem(store):
-        return fail(problem)
     facts = await health.server_facts(store)
     valkey, settings = facts.get("valkey_version"), store.settings
     server = f"Valkey {valkey}" if valkey else f"Redis {facts.get('redis_version', '')}"

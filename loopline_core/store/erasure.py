@@ -39,7 +39,7 @@ async def erase_scope(store: Store, command: RuntimeMessage, answer: Sequence[Wr
             set_timer(TIMER, scope_id, now_ms() + GRACE_MS),
             *answer,
         ]
-        if await store.run(ERASE, binary=False, writes=writes, **ids, **people) != "stale":
+        if await store.run(ERASE, binary=False, attached=(), writes=writes, **ids, **people) != "stale":
             return
 
 

@@ -1,4 +1,4 @@
-"""How long the store's memory will last. A run that ends notes the use once an hour, and this reads the notes."""
+"""How long the store's memory will last. It reads the notes that `lua/checkpoint.lua` makes once an hour."""
 
 from dataclasses import dataclass
 from typing import NamedTuple

@@ -57,7 +57,10 @@ class Key(StrEnum):
     OPEN_RUNS = "loopline:open-runs:"
     """Per session: its unfinished runs. Lasts until they end, or the retention."""
     RUN = "loopline:run:"
-    """Per run: its request, checkpoint, timeline, costs and reply, compressed once it ends. Lasts the retention."""
+    """Per run: its request, checkpoint, timeline, costs and reply, compressed once it ends.
+
+    Lasts the retention.
+    """
     SIGNALS = "loopline:signals:"
     """Per run: its mailbox, with what has arrived for its waits. Lasts until the run ends."""
     RUNS = "loopline:runs"

@@ -5,6 +5,7 @@ Whatever is small, unfinished or from format 1 is plain, and the same functions 
 
 import zlib
 from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
 
 from pydantic_core import from_json, to_json
 
@@ -37,33 +38,38 @@ def entries_in(item: bytes) -> list[bytes]:
     return [item] if item.startswith(b"{") else _decompressed(item).split(b"\n")
 
 
-class Tail:
+class Tail(NamedTuple):
     """The plain entries that this turn has added to its transcript.
 
-    They are stored one by one, and become a block as the turn ends, since together they compress better.
+    They are stored as they come, and become a block as the turn ends, since together they compress better.
     Items from before the turn are never touched, so a count of them stays true in any worker's cache.
     """
 
-    def __init__(self, key: str, entries: Sequence[str] = ()) -> None:
-        self._key, self._entries = key, entries
+    key: str
+    start: int
+    """How many items are ahead of them."""
+    entries: Sequence[str] = ()
 
-    def after(self, writes: Iterable[Write], is_last: bool) -> tuple["Tail", list[Write], list[str | bytes]]:
-        """The next tail, the writes to send in place of these, and the items that go with them."""
-        stored, added, others = self._entries, list[str](), list[Write]()
+    def after(
+        self, writes: Iterable[Write], is_last: bool
+    ) -> tuple["Tail", list[Write], Sequence[str | bytes]]:
+        """The next tail, the writes to send in place of these, and the items to attach."""
+        (key, start, stored), added, others = self, list[str](), list[Write]()
         for write in writes:
-            if write[:2] == ("RPUSH", self._key):
+            if write[:2] == ("RPUSH", key):
                 added += write[2:]
-                continue
-            others.append(write)
-            if write == ("DEL", self._key):
-                stored, added = (), []
+            else:
+                others.append(write)
+            if write == ("DEL", key):
+                start, stored, added = 0, (), []
         entries = [*stored, *added]
         if sum(map(len, entries)) >= (MIN_BLOCK_CHARS if is_last else MAX_BLOCK_CHARS):
-            return Tail(self._key), [*others, self._replacing(len(stored))], [pack_entries(entries)]
-        return Tail(self._key, entries), [*others, self._replacing(0)] if added else others, [*added]
-
-    def _replacing(self, count: int) -> Write:
-        return ("replace_tail", self._key, str(count))
+            return (
+                Tail(key, start + 1),
+                [*others, ("push_attached", key, str(start))],
+                [pack_entries(entries)],
+            )
+        return Tail(key, start, entries), [*others, ("push_attached", key)] if added else others, added
 
 
 def pack_fields(fields: Mapping[str, str]) -> tuple[list[str], bytes]:

@@ -1,4 +1,4 @@
-"""Reading a little of a run that may have thousands of steps. `lua/library/timeline.lua` writes the fields."""
+"""Reading a little of a run that may have thousands of steps. `lua/library/timeline.lua` writes them."""
 
 import asyncio
 import re

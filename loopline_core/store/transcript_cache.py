@@ -34,19 +34,18 @@ class TranscriptCache:
         self._chars -= known.chars
         return known
 
-    def extend(self, session_id: str, known: Known, edition: str, items: Sequence[bytes]) -> list[Entry]:
+    def extend(self, session_id: str, known: Known, edition: str, items: Sequence[bytes]) -> Known:
         """The whole transcript, given what `take` returned and the items that the store sent."""
         known = known if known.edition == edition else Known()
         stored = [entry for item in items for entry in _unpacked(item)]
         entries = (*known.entries, *map(_readable, stored))
+        chars = known.chars + sum(map(len, stored))
+        whole = Known(edition, entries, known.items + len(items), chars, time.monotonic())
         if len(entries) >= MIN_ENTRIES:
             self.take(session_id)
-            chars = known.chars + sum(map(len, stored))
-            self._sessions[session_id] = Known(
-                edition, entries, known.items + len(items), chars, time.monotonic()
-            )
+            self._sessions[session_id] = whole
             self._chars += chars
-        return list(entries)
+        return whole
 
     def trim(self) -> None:
         """Drop what is old or too much. Call it now and then, or an erased conversation would linger."""

@@ -16,8 +16,7 @@ from loopline_core.store.packing import Tail, pack_fields
 from loopline_core.store.pipe import StoreUnavailable
 from loopline_core.store.runs import inbox_depth, parse_preferences, parse_run
 from loopline_core.store.scripts import Script, Write
-from loopline_core.store.transcript_cache import TranscriptCache
-from loopline_core.transcript import Entry
+from loopline_core.store.transcript_cache import Known, TranscriptCache
 
 CLAIM = Script("claim")
 CHECKPOINT = Script("checkpoint")
@@ -48,7 +47,7 @@ class Joiner(NamedTuple):
 
 class Turn:
     def __init__(
-        self, store: Store, session_id: str, token: str, claimed: Sequence[Any], transcript: list[Entry]
+        self, store: Store, session_id: str, token: str, claimed: Sequence[Any], transcript: Known
     ) -> None:
         run, session, always, joiners, accounts = claimed
         self._store = store
@@ -61,8 +60,8 @@ class Turn:
         self.joiners = self._parse_joiners(joiners)
         self.accounts: Sequence[str] = accounts.split()
         """Those that are linked to the run's scope. See `people.accounts_of`."""
-        self.transcript = transcript
-        self._tail = Tail(Key.TRANSCRIPT + self.record.conversation)
+        self.transcript = list(transcript.entries)
+        self._tail = Tail(Key.TRANSCRIPT + self.record.conversation, transcript.items)
         self._ended_record: dict[str, str] = {}
 
     async def checkpoint(

@@ -38,6 +38,8 @@ keep(key)
 call('ZADD', K.DUE, NOW + LEASE, session)
 
 local conversation, home = unpack(call('HMGET', K.RUN .. run, 'conversation', 'home'))
+-- The turn counts on finding these items there when it ends.
+keep(K.TRANSCRIPT .. conversation)
 local edition = conversation .. ' ' .. (call('HGET', key, 'rewritten') or '')
 -- Read with the lease, which keeps the account from being linked until the turn ends.
 local accounts = call('EXISTS', K.LINKS) == 1 and

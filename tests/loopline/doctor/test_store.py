@@ -26,12 +26,12 @@ def closed_port():
 
 async def test_a_durable_store_passes_and_stays_empty(own):
     lines = await diagnose(build_settings(redis_url=own.url), "store")
-    assert_lines(lines, "ok .*takes writes", "ok .*syncs every write")
+    assert_lines(lines, "ok .*takes writes", "ok .*Memory", "ok .*syncs every write")
     assert own.client.dbsize() == 0
 
 
 async def test_a_store_that_may_lose_data_is_a_warning(make_settings):
-    assert_lines(await diagnose(make_settings(), "store"), "ok", "warn .*appendonly yes")
+    assert_lines(await diagnose(make_settings(), "store"), "ok", "ok", "warn .*appendonly yes")
 
 
 async def test_a_newer_format_fails(make_settings, redis_server):
@@ -75,7 +75,7 @@ async def test_a_stopped_embedded_store_is_read_and_left_stopped(tmp_path):
     async with joined_store(settings) as store:
         await store.apply(access.set_role("telegram:7", "owner"))
     lines = await diagnose(settings, ("store", "access"))
-    assert_lines(lines, "ok .*takes writes", "ok .*syncs", "ok access: .*telegram:7")
+    assert_lines(lines, "ok .*takes writes", "ok .*Memory", "ok .*syncs", "ok access: .*telegram:7")
     assert not is_running(settings)
 
 

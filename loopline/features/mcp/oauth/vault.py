@@ -45,7 +45,11 @@ class Vault:
         if self._opened(key, old) != expected:
             return False
         change = {"old": old or "", "new": "" if value is None else self._sealed(key, value), "seconds": ttl}
-        return bool(await self._store.run(SWAP, binary=False, key=place.name, field=self._server, **change))
+        return bool(
+            await self._store.run(
+                SWAP, binary=False, attached=(), key=place.name, field=self._server, **change
+            )
+        )
 
     def _place(self, key: StoreKey) -> StoredKey:
         return (

@@ -10,9 +10,9 @@ function operations.audit(facts, words) audit(cjson.decode(facts), cjson.decode(
 
 function operations.set_to_now(key, field) call('HSET', key, field, NOW) end
 
--- Replace the last `count` items of a list with the attached ones.
-function operations.replace_tail(key, count)
-  if count ~= '0' then call('LTRIM', key, 0, -count - 1) end
+-- Append the attached items to a list. With `start`, they replace its items from that index on.
+function operations.push_attached(key, start)
+  if start == '0' then call('DEL', key) elseif start then call('LTRIM', key, 0, start - 1) end
   for _, item in ipairs(attached) do call('RPUSH', key, item) end
 end
 
