@@ -61,8 +61,9 @@ async def test_runs_note_the_use_once_an_hour(start):
         system.clock.ahead_ms = round(hours * DAY_MS / 24)
         await system.ask("hi")
         assert await system.store.call("LLEN", Key.GROWTH) == notes
-    await system.store.call("SET", "loopline:blob:big", b"x" * 5 * MB, "EX", 60)
-    assert 4 * MB < (await growth.outlook(system.store)).bytes_a_day < 8 * MB
+    await system.store.call("SETRANGE", "big", 50 * MB, "x")
+    assert 40 * MB < (await growth.outlook(system.store)).bytes_a_day < 70 * MB
+    await system.store.call("DEL", "big")
 
 
 async def test_status_and_doctor_say_when_it_will_be_full(store, redis_server, command):  # noqa: F811

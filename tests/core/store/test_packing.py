@@ -47,7 +47,8 @@ def words(number, chars=2000):
 async def test_a_working_turn_keeps_less_than_its_text_and_reads_back(start, command, redis_server):  # noqa: F811
     system = await start(read_page)
     run_id, client = await packed_work(system), redis_server.client
-    assert sum(client.memory_usage(key, samples=0) for key in client.scan_iter("loopline:*")) < 12_000
+    keys = [Key.RUN + run_id, *client.keys(Key.TRANSCRIPT + "*")]
+    assert sum(client.memory_usage(key, samples=0) for key in keys) < 10_000
     assert client.pttl(Key.RUN + run_id) > system.store.retention_ms - 60_000
 
     await system.ask("and now?")
