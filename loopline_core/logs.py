@@ -5,12 +5,12 @@ import logging
 import re
 import sys
 from collections.abc import Iterator, Mapping
-from urllib.parse import unquote, urlsplit
 
 import structlog
 from pydantic import BaseModel, SecretStr
 
 from loopline_core.settings import Settings
+from loopline_core.settings.redis_url import URL_STARTS, passwords_in
 
 # Shorter values are placeholders such as "none" or "ollama", and hiding them would mangle ordinary words.
 MIN_SECRET_CHARS = 8
@@ -67,10 +67,8 @@ class Redactor:
 def _secrets_in(value: object) -> Iterator[str]:
     if isinstance(value, SecretStr):
         secret = value.get_secret_value()
-        if secret.startswith(("redis://", "rediss://", "unix://")):
-            url = urlsplit(secret)
-            for password in (url.password or "", *re.findall(r"(?:^|&)password=([^&]*)", url.query)):
-                yield from (password, unquote(password))
+        if secret.lower().startswith(URL_STARTS):
+            yield from passwords_in(secret)
         else:
             # A Telegram token is quoted in file URLs, and a header's value starts with its scheme.
             yield from (secret, secret.replace(":", "%3A"), secret.removeprefix("Bearer "))

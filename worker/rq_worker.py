@@ -2,26 +2,27 @@
 
 Runs mostly wait on the network, and RQ's own workers run one job at a time. This one keeps RQ's queues,
 job format and worker registry, and leaves out its record of each job, which costs about 70 commands and
-which Loopline never reads. RQ's internals are touched here, and in the store's `rq.lua` and `take_jobs.lua`.
+which Loopline never reads. RQ's internals are touched here, and in `rq.lua`, `take_jobs.lua` and `beat.lua`.
 """
 
 import asyncio
+import os
+import socket
 from contextlib import suppress
 
 import redis
 import structlog
-from rq import worker_registration
 from rq.job import Job
 from rq.serializers import JSONSerializer
 from rq.utils import now
 from rq.worker import SimpleWorker
+from rq.worker_registration import REDIS_WORKER_KEYS, WORKERS_BY_QUEUE_KEY
 
 from loopline_core.store import StoreUnavailable
-from loopline_core.store.connecting import tls_options
-from loopline_core.store.embedded import store_url
 from loopline_core.store.health import overfilling_on
 from loopline_core.store.keys import BACKGROUND_QUEUE, RUN_QUEUE
 from loopline_core.store.queue import QueuedJob, sweep_forever, take_jobs
+from loopline_core.store.scripts import Script
 from loopline_core.tasks import Tasks, in_background
 from worker.jobs import Jobs
 from worker.runtime import Runtime
@@ -32,14 +33,17 @@ HEARTBEAT_SECONDS = 5
 # Small batches let leases, replies and other workers in between.
 MAX_JOBS_AT_ONCE = 64
 
+BEAT = Script("beat")
+QUEUES = [RUN_QUEUE, BACKGROUND_QUEUE]
+REGISTRIES = [REDIS_WORKER_KEYS, *(WORKERS_BY_QUEUE_KEY % queue for queue in QUEUES)]
+
 
 class ConcurrentWorker(SimpleWorker):
     def __init__(self, runtime: Runtime) -> None:
-        url, tls = store_url(runtime.settings), tls_options(runtime.settings)
-        connection = redis.Redis.from_url(url, socket_connect_timeout=2, **tls)
-        super().__init__([RUN_QUEUE, BACKGROUND_QUEUE], connection=connection, serializer=JSONSerializer)
-        connection.connection_pool.connection_kwargs["socket_timeout"] = HEARTBEAT_SECONDS
-        connection.connection_pool.disconnect()
+        # RQ's objects want a client. This one leads nowhere: commands go through the store, which fails over.
+        unused = redis.Redis(unix_socket_path=os.devnull)
+        super().__init__(QUEUES, connection=unused, serializer=JSONSerializer, prepare_for_work=False)
+        self.hostname, self.pid, self.birth_date = socket.gethostname(), os.getpid(), now()
         self._runtime = runtime
         self._jobs = Jobs(runtime)
         self._running = Tasks()
@@ -47,7 +51,7 @@ class ConcurrentWorker(SimpleWorker):
 
     async def serve(self, stop: asyncio.Event) -> None:
         """Work until `stop` is set, then hand every run over."""
-        await asyncio.to_thread(self._beat)
+        await self._beat()
         log.info("worker_ready", name=self.name, concurrency=self._runtime.settings.concurrency)
         store = self._runtime.store
         try:
@@ -57,9 +61,10 @@ class ConcurrentWorker(SimpleWorker):
                 await self._hand_over()
         finally:
             await self._running.cancel()
-            with suppress(redis.RedisError):
-                await asyncio.to_thread(self.register_death)
-            self.connection.close()
+            for registry in REGISTRIES:
+                store.send(("SREM", registry, self.key))
+            with suppress(StoreUnavailable):
+                await store.call_once("DEL", self.key)
 
     async def _take_jobs_until(self, stop: asyncio.Event) -> None:
         concurrency = self._runtime.settings.concurrency
@@ -109,20 +114,19 @@ class ConcurrentWorker(SimpleWorker):
         while True:
             await asyncio.sleep(HEARTBEAT_SECONDS)
             self._jobs.transcripts.trim()
-            await asyncio.to_thread(self._beat)
+            await self._beat()
 
-    def _beat(self) -> None:
-        """Keep this worker in `rq info`, even after an outage outlasted its entry, and drop dead ones."""
-        with suppress(redis.RedisError), self.connection.pipeline() as pipeline:
-            self.birth_date = self.birth_date or now()
-            self.heartbeat(HEARTBEAT_SECONDS * 4, pipeline=pipeline)
-            counts = {
-                "successful_job_count": self.successful_job_count,
-                "failed_job_count": self.failed_job_count,
-            }
-            pipeline.hset(self.key, mapping=self.serialize() | counts | {"running": len(self._running)})
-            self.set_state("busy" if self._running else "idle", pipeline=pipeline)
-            worker_registration.register(self, pipeline)
-            pipeline.execute()
-            for queue in self.queues:
-                worker_registration.clean_worker_registry(queue)
+    async def _beat(self) -> None:
+        """Keep this worker in `rq info` and `loopline status`."""
+        self.last_heartbeat = now()
+        record = self.serialize() | {
+            "state": "busy" if self._running else "idle",
+            "running": len(self._running),
+            "successful_job_count": self.successful_job_count,
+            "failed_job_count": self.failed_job_count,
+        }
+        fields = [part for field in record.items() if field[1] is not None for part in field]
+        with suppress(StoreUnavailable):
+            await self._runtime.store.run(
+                BEAT, key=self.key, fields=fields, seconds=HEARTBEAT_SECONDS * 4, registries=REGISTRIES
+            )

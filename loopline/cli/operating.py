@@ -17,12 +17,12 @@ from loopline_core.logs import configure_logs
 from loopline_core.store import Store, StoreUnavailable
 
 
-def with_store(act: Callable[[Store], Awaitable[int]]) -> int:
+def with_store(act: Callable[[Store], Awaitable[int]], *, wait_for_replicas: bool = True) -> int:
     settings = load_settings()
     configure_logs(settings.model_copy(update={"log_level": "error"}))
 
     async def joined() -> int:
-        async with joined_store(settings) as store:
+        async with joined_store(settings, wait_for_replicas=wait_for_replicas) as store:
             return await act(store)
 
     try:

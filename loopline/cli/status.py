@@ -7,7 +7,7 @@ from loopline.cli.operating import brief, count, duration, say, say_json, say_ta
 from loopline.cli.registry import Cli
 from loopline_core.approvals import Approval
 from loopline_core.plugins import enabled_plugins
-from loopline_core.store import Store, approvals, growth, health, outbox, overview, presence
+from loopline_core.store import Store, approvals, failover, growth, health, outbox, overview, presence
 from loopline_core.store.outbox import Undelivered
 from loopline_core.store.overview import Overview
 
@@ -19,11 +19,12 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    return with_store(lambda store: show(store, arguments))
+    return with_store(lambda store: show(store, arguments), wait_for_replicas=False)
 
 
 async def show(store: Store, arguments: Namespace) -> int:
     problem = await health.write_problem(store)
+    replication = await failover.findings(store.settings)
     now = await overview.load(store)
     cards = await approvals.load_all(store, await overview.open_approval_ids(store))
     lost = await outbox.undelivered(store)
@@ -33,8 +34,11 @@ async def show(store: Store, arguments: Namespace) -> int:
         figures = now.model_dump(exclude={"open_approval_count", "undelivered_count"})
         figures |= {title.lower().replace(" ", "_"): rows for title, rows in sections}
         figures["memory"] = memory.model_dump()
+        figures["failover"] = [finding._asdict() for finding in replication]
         say_json({**figures, "open_approvals": cards, "undelivered": lost, "store_problem": problem})
         return 0
+    for finding in replication:
+        say(f"Failover: {finding.text}")
     if problem:
         # Heartbeats are writes too, so their absence says nothing.
         say(f"The store takes no writes. {problem}")

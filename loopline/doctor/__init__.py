@@ -7,7 +7,7 @@ from functools import partial
 import structlog
 
 from loopline.cli.registry import Cli
-from loopline.doctor import access, http, models, store, tools
+from loopline.doctor import access, failover, http, models, store, tools
 from loopline_core.findings import Check, Finding, fail
 from loopline_core.logs import Redactor
 from loopline_core.plugins import enabled_plugins
@@ -29,7 +29,7 @@ def plan(settings: Settings) -> list[Check]:
     }
     plugins = Cli(enabled_plugins(settings)).checks
     checks: list[Check] = []
-    for name, checks_of in (("store", store.checks), *plugins, *areas.items()):
+    for name, checks_of in (("store", store.checks), ("failover", failover.checks), *plugins, *areas.items()):
         try:
             for check in checks_of(settings):
                 checks.append(check)

@@ -11,7 +11,7 @@ from loopline_core.findings import Check, Finding, fail, ok, warn
 from loopline_core.programs import has_store_server
 from loopline_core.settings import Settings
 from loopline_core.store import Store, StoreUnavailable, growth, health
-from loopline_core.store.connecting import explain
+from loopline_core.store.connecting import Server, explain
 from loopline_core.store.embedded import is_running, running_store, store_folder
 from worker.services.threads import in_own_thread
 
@@ -31,7 +31,7 @@ async def existing_store(settings: Settings) -> AsyncIterator[Store | None]:
     if not can_be_read:
         yield None
         return
-    store = Store(settings)
+    store = Store(settings, Server(settings, wait_for_replicas=False))
     async with running_store(settings):
         try:
             yield store

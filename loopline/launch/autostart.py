@@ -20,12 +20,15 @@ WATCH_SECONDS = 0.5
 
 
 @asynccontextmanager
-async def joined_store(settings: Settings) -> AsyncIterator[Store]:
+async def joined_store(settings: Settings, *, wait_for_replicas: bool = True) -> AsyncIterator[Store]:
     """An open store. The embedded one is started if need be, and stops after its last user has left.
 
     An earlier release may still be serving it, so upgrading its format is left to bots and workers.
     """
-    async with running_store(settings), open_store(settings, upgrade=False) as store:
+    async with (
+        running_store(settings),
+        open_store(settings, upgrade=False, wait_for_replicas=wait_for_replicas) as store,
+    ):
         yield store
 
 

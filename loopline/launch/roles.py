@@ -20,7 +20,7 @@ from loopline_core.configuration import load_settings
 from loopline_core.logs import configure_logs
 from loopline_core.settings import Settings
 from loopline_core.settings.fields import SettingsError
-from loopline_core.store import Store, StoreUnavailable, open_store
+from loopline_core.store import Store, StoreUnavailable, failover, open_store
 from loopline_core.store.embedded import running_store, store_folder
 from loopline_core.store.health import durability_warnings
 
@@ -78,6 +78,9 @@ async def warn_unless_durable(store: Store) -> None:
         with suppress(StoreUnavailable):
             for warning in await durability_warnings(store):
                 log.warning("store_not_durable", advice=warning)
+        for finding in await failover.findings(store.settings):
+            if finding.level != "ok":
+                log.warning("failover_at_risk", advice=finding.text)
 
 
 def _allow_many_sockets() -> None:

@@ -1,14 +1,13 @@
 """The store, the queue, the machine's guards, access and approvals."""
 
-import re
 from pathlib import Path
 from typing import Literal
-from urllib.parse import urlsplit
 
 from platformdirs import user_data_path
 from pydantic import Field, SecretStr, field_validator
 
 from loopline_core.settings.fields import Area, CommaList, Names, People, unprefixed
+from loopline_core.settings.redis_url import check_redis_url
 
 NON_RETRIABLE = (
     "approval required",
@@ -25,7 +24,9 @@ NON_RETRIABLE = (
 
 class CoreSettings(Area):
     redis_url: SecretStr | None = unprefixed("redis_url")
-    """A Redis or Valkey, as `redis://`, `rediss://` or `unix://`. Unset, Loopline runs its own."""
+    """Redis or Valkey: `redis://`, `rediss://`, `unix://`, `redis+sentinel://`. Unset, Loopline runs one."""
+    redis_replicas: int | None = Field(None, ge=0)
+    """The fewest replicas that must hold a write before it counts. Unset, 1 with Sentinel and else 0."""
     redis_ca_file: Path | None = None
     """A PEM file to trust for Redis besides the system's: your CA, or the self-signed certificate."""
     redis_verify_tls: bool = True
@@ -95,20 +96,3 @@ class CoreSettings(Area):
         if url:
             check_redis_url(url.get_secret_value())
         return url
-
-
-def check_redis_url(url: str) -> None:
-    """Raises `ValueError`, in words that quote no part of the password."""
-    scheme, _, rest = url.lower().partition("://") if "://" in url else ("", "", url)
-    address, _, options = rest.rpartition("@")[2].partition("?")
-    kind = " ".join([scheme, *(option.partition("=")[0] for option in options.split("&"))])
-    if "sentinel" in kind:
-        raise ValueError("that is a Sentinel address, which Loopline cannot follow; name the primary itself")
-    if "cluster" in kind:
-        raise ValueError("that is a cluster's address, and Loopline needs one server with cluster mode off")
-    if re.search(r"[,;][^=]*$", address.partition("/")[0]):
-        raise ValueError("it lists several servers, as for a cluster or Sentinel; Loopline needs one")
-    try:
-        _ = urlsplit(url).port
-    except ValueError:
-        raise ValueError("write redis://HOST:6379/0, with any password percent-encoded") from None

@@ -10,14 +10,14 @@ from typing import Any, TypeVar, cast
 import structlog
 from pydantic_core import to_json
 from redis import exceptions
-from redis.asyncio.connection import AbstractConnection
 
 from loopline_core.records import Clock as Clock
 from loopline_core.settings import Settings
 from loopline_core.settings.fields import SettingsError
-from loopline_core.store.connecting import connector, explain
+from loopline_core.store.connecting import Server, explain
 from loopline_core.store.keys import FORMAT_VERSION, Key
 from loopline_core.store.pipe import Command, Pipe, StoreFull, StoreUnavailable
+from loopline_core.store.replicas import ADVICE
 from loopline_core.store.scripts import FAILURES, Script, Write
 
 T = TypeVar("T")
@@ -29,6 +29,7 @@ UPGRADES = {1: Script("upgrade_1", when_full=True)}
 # Slack wants its acknowledgement within three seconds.
 RETRY_SECONDS = 2.0
 MAX_PAUSE_SECONDS = 0.25
+MIN_PATIENCE_SECONDS = 2
 
 _next_warning_at = 0.0
 
@@ -39,24 +40,27 @@ class Store:
     def __init__(
         self,
         settings: Settings,
-        connect: Callable[[], AbstractConnection] | None = None,
+        server: Server | None = None,
         retry_seconds: float = RETRY_SECONDS,
         clock: Clock | None = None,
     ) -> None:
         self.settings = settings
         self.clock = clock or Clock()
         self.retry_seconds = retry_seconds
-        self.connect = connect or connector(settings)
+        self.server = server or Server(settings)
+        self.connect = self.server.connect
         self.retention_ms = int(settings.retention_days * 86_400_000)
         self.lease_ms = int(settings.lease_seconds * 1000)
         self.may_overfill = False
         """Whether scripts run even when Redis is full."""
         connection = self.connect()
         self.database = connection.db
-        self._pipe = Pipe(connection)
+        # Soon enough to renew a lease over a new connection.
+        patience = max(settings.lease_seconds / 2, MIN_PATIENCE_SECONDS)
+        self._pipe = Pipe(connection, patience, self.server.replicas)
 
     async def call(self, *command: str | bytes | int | float, binary: bool = False) -> Any:
-        give_up, pause = time.monotonic() + self.retry_seconds, 0.02
+        give_up, pause = 0.0, 0.02
         while True:
             try:
                 return await self._pipe.call(command, binary=binary)
@@ -65,6 +69,7 @@ class Store:
                 await asyncio.sleep(MAX_PAUSE_SECONDS)
                 raise
             except StoreUnavailable:
+                give_up = give_up or time.monotonic() + self.retry_seconds
                 if time.monotonic() >= give_up:
                     raise
                 await asyncio.sleep(pause)
@@ -119,7 +124,7 @@ class Store:
     @asynccontextmanager
     async def own_connection(self) -> AsyncIterator["Store"]:
         """For work that blocks, or that must never queue behind other work."""
-        other = Store(self.settings, self.connect, self.retry_seconds, self.clock)
+        other = Store(self.settings, self.server, self.retry_seconds, self.clock)
         try:
             yield other
         finally:
@@ -155,6 +160,7 @@ class Store:
     async def close(self) -> None:
         await self._pipe.flush()
         await self._pipe.close()
+        await self.server.close()
 
 
 @asynccontextmanager
@@ -164,8 +170,9 @@ async def open_store(
     *,
     upgrade: bool = True,
     clock: Clock | None = None,
+    wait_for_replicas: bool = True,
 ) -> AsyncIterator[Store]:
-    store = Store(settings, retry_seconds=retry_seconds, clock=clock)
+    store = Store(settings, Server(settings, wait_for_replicas=wait_for_replicas), retry_seconds, clock)
     try:
         try:
             if not await store.check():
@@ -189,7 +196,8 @@ async def retry_while_store_down(attempt: Callable[[], Awaitable[T]]) -> T:
             # One warning now and then, not one per waiting run.
             if time.monotonic() >= _next_warning_at:
                 _next_warning_at = time.monotonic() + 10
-                log.warning("store_unavailable", cause=str(error))
+                advice = {"advice": ADVICE} if "too few replicas" in str(error) else {}
+                log.warning("store_unavailable", cause=str(error), **advice)
 
 
 def pairs(flat: Sequence[str]) -> dict[str, str]:

@@ -11,6 +11,7 @@ from loopline_core.programs import OLDEST_REDIS
 from loopline_core.store.client import Store, pairs
 from loopline_core.store.embedded import full_disk
 from loopline_core.store.pipe import StoreUnavailable
+from loopline_core.store.replicas import ADVICE
 from loopline_core.tasks import in_background
 
 log = structlog.get_logger()
@@ -19,6 +20,7 @@ REFUSALS = {
     "maxmemory": "It is full, so no message can be stored: raise `maxmemory`, or free some memory.",
     "read only": "It is a read-only replica: point REDIS_URL at the primary.",
     "misconf": "It cannot write to its disk: free some space there, and see its log.",
+    "too few replicas": f"Too few replicas confirm its writes: {ADVICE}.",
     "noreplicas": "It has too few replicas to take writes: start them, or lower `min-replicas-to-write`.",
 }
 

@@ -153,6 +153,8 @@ class Key(StrEnum):
     """Per run: its live events, for previews and streams. Lasts no time: it is published, not stored."""
     CANCELLED = "loopline:cancelled"
     """Tells workers that a run was cancelled. Lasts no time: it is published, not stored."""
+    REPLICATED = "loopline:replicated"
+    """A mark for replicas to confirm, behind each batch. Lasts no time: it is published, not stored."""
     PRESENT = "loopline:present:"
     """Per name: shows that a database has a worker, or that a terminal has a session open.
 

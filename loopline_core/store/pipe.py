@@ -11,9 +11,13 @@ import hiredis
 from redis import exceptions
 from redis.asyncio.connection import AbstractConnection
 
+from loopline_core.store.replicas import Replicas
+
 Command = tuple[str | bytes | int | float, ...]
 
 REPLY_SECONDS = 10
+"""For a connection that holds no lease, and cannot ask again."""
+SLOWEST_BYTES_A_SECOND = 500_000
 MAX_BATCH = 256
 TRANSIENT_ERRORS = (exceptions.ReadOnlyError, exceptions.MasterDownError)
 TRANSIENT_PREFIXES = ("READONLY", "MISCONF", "BUSY ", "NOREPLICAS", "UNBLOCKED")
@@ -34,8 +38,9 @@ class _Request(NamedTuple):
 
 
 class Pipe:
-    def __init__(self, connection: AbstractConnection) -> None:
-        self._connection = connection
+    def __init__(self, connection: AbstractConnection, patience: float, replicas: Replicas | None) -> None:
+        """After `patience` seconds with no reply, the connection counts as dead."""
+        self._connection, self._patience, self._replicas = connection, patience, replicas
         self._queue: list[_Request] = []
         self._sender: asyncio.Task[None] | None = None
 
@@ -71,8 +76,10 @@ class Pipe:
             while self._queue:
                 batch, self._queue = self._queue[:MAX_BATCH], self._queue[MAX_BATCH:]
                 try:
-                    async with asyncio.timeout(REPLY_SECONDS):
-                        await self._exchange(batch)
+                    if self._replicas and self._replicas.in_doubt:
+                        # Write nothing more meanwhile, so that this is an outage like any other.
+                        await self._round_trip([], b"", self._replicas)
+                    await self._exchange(batch)
                 except Exception as error:
                     await self._connection.disconnect(nowait=True)
                     batch, self._queue = batch + self._queue, []
@@ -82,27 +89,47 @@ class Pipe:
             self._sender = None
 
     async def _exchange(self, batch: list[_Request]) -> None:
-        connection = self._connection
         packed: list[bytes] = []
         sent = []
         for request in batch:
             try:
-                packed.append(hiredis.pack_command(request.command))  # type: ignore[arg-type]
+                packed.append(_pack(request.command))
                 sent.append(request)
             except (TypeError, ValueError) as error:
                 _fail(request, error)
-        await connection.send_packed_command(b"".join(packed), check_health=False)
-        for request in sent:
-            try:
-                value = await connection.read_response(disable_decoding=request.binary)
-            except exceptions.ResponseError as error:
-                _fail(request, _classified(error))
-                if isinstance(error, exceptions.ReadOnlyError):
+        awaited = self._replicas and any(request.reply for request in sent)
+        replies = await self._round_trip(sent, b"".join(packed), self._replicas if awaited else None)
+        for request, reply in zip(sent, replies, strict=True):
+            if isinstance(reply, exceptions.ResponseError):
+                _fail(request, _classified(reply))
+            elif request.reply and not request.reply.done():
+                request.reply.set_result(reply)
+
+    async def _round_trip(self, sent: list[_Request], packed: bytes, replicas: Replicas | None) -> list[Any]:
+        connection, replies = self._connection, []
+        patience = self._patience + len(packed) / SLOWEST_BYTES_A_SECOND
+        async with asyncio.timeout(patience):
+            if replicas:
+                # Connecting comes first, since that is when the Sentinels are first asked.
+                await connection.connect_check_health(check_health=False)
+                needed = replicas.needed()
+                packed += b"".join(map(_pack, replicas.request(needed, patience / 2)))
+            await connection.send_packed_command(packed, check_health=False)
+            for request in sent:
+                try:
+                    replies.append(await connection.read_response(disable_decoding=request.binary))
+                except exceptions.ReadOnlyError:
                     # After a failover, the same address leads to the new primary.
                     raise
-            else:
-                if request.reply and not request.reply.done():
-                    request.reply.set_result(value)
+                except exceptions.ResponseError as error:
+                    replies.append(error)
+            if replicas:
+                await replicas.confirm(connection, needed)
+        return replies
+
+
+def _pack(command: Command) -> bytes:
+    return hiredis.pack_command(command)  # type: ignore[arg-type,no-any-return]
 
 
 def _classified(error: exceptions.ResponseError) -> Exception:

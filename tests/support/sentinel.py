@@ -31,6 +31,7 @@ PEER = "peer"
 NODE = f"""
 appendonly yes
 appendfsync always
+aof-load-truncated no
 maxmemory-policy noeviction
 repl-diskless-sync-delay 0
 repl-ping-replica-period 1

@@ -3,19 +3,15 @@
 import socket
 import subprocess
 from contextlib import contextmanager
-from datetime import UTC, datetime, timedelta
-from ipaddress import ip_address
 
 import pytest
-from cryptography import x509
-from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec
 
 from loopline import Client, LooplineError
 from loopline_core.configuration import build_settings, load_settings
 from loopline_core.programs import find_store_server
 from loopline_core.settings.fields import SettingsError
 from loopline_core.store import open_store, overview
+from tests.support.certificates import self_signed
 from tests.support.doctor import assert_lines, diagnose
 from tests.support.system import OWNER, System
 from tests.support.waiting import until
@@ -52,7 +48,13 @@ async def refusal(**settings):
 @pytest.mark.parametrize(
     ("url", "cause"),
     [
-        ("redis+sentinel://:hunter2@127.0.0.1:1/main/0", "Sentinel"),
+        ("redis+sentinel://:hunter2@127.0.0.1:1", "/NAME"),
+        ("redis+sentinel://:hunter2/@127.0.0.1:1/main", "percent-encoded"),
+        ("redis+sentinel://:hunter2@127.0.0.1:1/main/first", "DATABASE"),
+        ("redis+sentinel://:hunter2@127.0.0.1:1,/main", "each Sentinel"),
+        ("redis+sentinel://:hunter2@127.0.0.1:65536/main", "each Sentinel"),
+        ("redis+sentinel://::1/main", "IPV6"),
+        ("redis+sentinel://127.0.0.1:1/main?sentinel_pasword=hunter2", "sentinel_pasword"),
         ("sentinel://127.0.0.1:1;sentinel://127.0.0.1:2", "Sentinel"),
         ("redis://:hunter2@127.0.0.1:1?sentinelMasterId=main", "Sentinel"),
         ("redis+cluster://127.0.0.1:1", "cluster"),
@@ -106,20 +108,10 @@ async def test_a_real_cluster_node_or_sentinel_is_named(kind, tmp_path):
 def tls(tmp_path_factory):
     """A real server with a self-signed certificate: its address, and that certificate's file."""
     folder, port = tmp_path_factory.mktemp("tls"), free_port()
-    key, now = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC)
-    name = x509.Name.from_rfc4514_string("CN=Test store")
-    certificate = (
-        x509.CertificateBuilder(name, name, key.public_key(), 1, now - timedelta(1), now + timedelta(1))
-        .add_extension(x509.SubjectAlternativeName([x509.IPAddress(ip_address("127.0.0.1"))]), False)
-        .sign(key, hashes.SHA256())
-    )
-    pem = serialization.Encoding.PEM
-    (folder / "ca.pem").write_bytes(certificate.public_bytes(pem))
-    private = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
-    (folder / "key.pem").write_bytes(private)
+    certificate, _ = self_signed(folder)
     files = "tls-cert-file ca.pem\ntls-key-file key.pem"
     with server(folder, f"port 0\ntls-port {port}\ntls-auth-clients no\n{files}"):
-        yield f"rediss://127.0.0.1:{port}", folder / "ca.pem"
+        yield f"rediss://127.0.0.1:{port}", certificate
 
 
 async def test_an_untrusted_certificate_is_refused_with_the_settings_that_help(tls):
@@ -147,4 +139,4 @@ async def test_every_connection_takes_the_tls_settings(tls, way, tmp_path):
         await system.start_worker()
         assert await system.ask("hi") == "echo: hi"
         await until(lambda: system.channel.events, what=lambda: "a subscription's event")
-        assert await overview.workers(system.store), "RQ's own connection writes the heartbeat"
+        assert await overview.workers(system.store)
