@@ -16,7 +16,7 @@ from worker.runs.executor import failure
 from worker.runs.hooks import Halt, Hook, Pause, Stage
 from worker.runs.planner import entry_for
 from worker.runs.run import Run
-from worker.services.asides import asides_in, showing_aside, with_aside, without_asides
+from worker.services.asides import aside_chars, asides_in, showing_aside, with_aside, without_asides
 from worker.services.budgets import (
     LONG_REQUEST,
     MIN_BUDGET,

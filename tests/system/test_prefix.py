@@ -47,7 +47,9 @@ def latest(server):
     return prompt_of(server.requests[-1]).decode()
 
 
-@pytest.mark.parametrize("api", ["chat", "responses", "anthropic"])
+@pytest.mark.parametrize(
+    "api", ["chat", *(pytest.param(api, marks=pytest.mark.slow) for api in ("responses", "anthropic"))]
+)
 @pytest.mark.usefixtures("handbook")
 async def test_facts_recall_passages_marks_a_wait_and_a_new_worker_leave_the_prefix_alone(
     begin, server, restart, api

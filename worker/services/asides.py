@@ -36,8 +36,10 @@ def asides_in(entries: Sequence[Entry], kind: str) -> Iterator[tuple[int, list[s
 
 def showing_aside(entry: Entry, kind: str, text: str) -> Entry:
     """For `before_round`: the message with the text in place of its ids."""
+    if not text:
+        return entry
     others = {name: aside for name, aside in _asides_of(entry).items() if name != kind}
-    context = "\n\n".join(filter(None, [entry.context, text]))
+    context = f"{entry.context}\n\n{text}" if entry.context else text
     return entry.but(context=context, extra={**entry.extra, ASIDES: others})
 
 
@@ -48,4 +50,4 @@ def without_asides(entry: Entry) -> Entry:
 
 
 def aside_chars(entry: Entry) -> int:
-    return sum(aside["chars"] for aside in _asides_of(entry).values())
+    return sum(aside["chars"] for aside in _asides_of(entry).values()) if ASIDES in entry.extra else 0

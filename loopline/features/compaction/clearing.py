@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from loopline.plugin.core import Entry
-from loopline.plugin.runs import size_of, total_size, without_asides
+from loopline.plugin.runs import aside_chars, size_of, total_size, without_asides
 
 CLEARED = "[Cleared to save room: {chars:,} characters. Call {tool} again if you need them.]"
 # A short result costs little, and may be an error or a denial that the model must keep in mind.
@@ -40,10 +40,11 @@ def in_one_step(
 
     A smaller step would not repay the provider's cache, which it costs. None if it is too soon.
     """
-    if size < room // 4:
+    enough = max(room // 4, size // 2)
+    if size < enough or sum(len(e.text) if e.role == "tool" else aside_chars(e) for e in entries) < enough:
         return None
     shorter = cleared(entries, _latest_turns(entries, room // 10), 0, is_repeatable)
-    return shorter if size - total_size(shorter) >= max(room // 4, size // 2) else None
+    return shorter if size - total_size(shorter) >= enough else None
 
 
 def _latest_turns(entries: Sequence[Entry], keep: int) -> int:

@@ -98,12 +98,12 @@ class OfferPassages(Hook):
                 offered.update({each.id: each for each in await self._library.get(missing)})
         unshown = dict(offered)
         for at, ids in asides.items():
-            text = ""
-            if await _may_search(run, entries[at].text) and (
-                found := [each for id in ids if (each := unshown.pop(id, None))]
-            ):
+            found = [each for id in ids if (each := unshown.get(id))]
+            if found and await _may_search(run, entries[at].text):
+                for each in found:
+                    del unshown[each.id]
                 note_given(run, text := run.runtime.redact(quoted(found)))
-            entries[at] = showing_aside(entries[at], KIND, text)
+                entries[at] = showing_aside(entries[at], KIND, text)
 
     @asynccontextmanager
     async def _in_time(self, run: Run) -> AsyncIterator[None]:

@@ -61,23 +61,27 @@ class Recalling(Hook):
         if not (asides := dict(asides_in(request.entries, KIND))):
             return
         unshown = await self._lines(run, request, {id for ids in asides.values() for id in ids})
+        given, marked = list[str](), list[tuple[object, tuple[str, ...]]]()
         for at, ids in asides.items():
-            lines = [line for id in ids if (line := unshown.pop(id, None))]
+            if not (lines := [line for id in ids if (line := unshown.pop(id, None))]):
+                continue
             if run.profile.kind == "scheduled" and marks_of(run):
                 lines = [line.once_marked or line for line in lines]
-            for line in lines:
-                if not line.outside:
-                    note_given(run, line.text)
-                # The reply to an earlier message has its marks, unless that run failed.
-                elif run_of(request.entries[at]) == run.id or not {*line.outside} <= {*marks_of(run)}:
-                    note_recalled(run, line.outside)
+            given += (line.text for line in lines if not line.outside)
+            marked += ((run_of(request.entries[at]), line.outside) for line in lines if line.outside)
             request.entries[at] = showing_aside(request.entries[at], KIND, _listed(lines))
+        note_given(run, "\n".join(given))
+        known = set(marks_of(run)) if marked else set()
+        for run_id, outside in marked:
+            # The reply to an earlier message has its marks, unless that run failed.
+            if run_id == run.id or not known.issuperset(outside):
+                note_recalled(run, outside)
 
     async def _lines(self, run: Run, request: ModelRequest, ids: set[str]) -> dict[str, Line | None]:
         local = run.local(Known)
         if missing := ids - local.recalled.keys():
             known = await memory_of(run)
-            facts = divide(known, request.entries, budget_of(run.runtime, request.model)).others
+            facts = divide(known, run.transcript, budget_of(run.runtime, request.model)).others
             local.recalled |= dict.fromkeys(missing)
             async with self._in_time(run):
                 local.recalled |= await self._recall.again(run, known, facts, missing)

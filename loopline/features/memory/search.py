@@ -7,6 +7,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from functools import partial
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 from loopline.features.memory import MemorySettings
 from loopline.features.memory import store as memory
@@ -44,6 +45,8 @@ class Line(NamedTuple):
     """What its message stores: its item's id, and `BRIEF` after an episode's if the reply is left out."""
     text: str
     outside: tuple[str, ...] = ()
+    at_ms: int = 0
+    """An episode's time."""
     once_marked: "Line | None" = None
     """For a scheduled run, which gets marked replies once it has read outside text itself."""
 
@@ -60,6 +63,8 @@ class Recall:
         self._index = index_of(runtime)
         self._tasks = Tasks()
         self._following: dict[Collection, asyncio.Task[None]] = {}
+        # Earlier messages want their episodes' lines in every turn. These go when their index does.
+        self._written = WeakKeyDictionary[Collection, dict[str, Line]]()
         self._watching = False
         runtime.exits.push_async_callback(self._tasks.cancel)
 
@@ -89,12 +94,21 @@ class Recall:
     async def again(self, run: Run, known: Memory, facts: Sequence[Fact], ids: Set[str]) -> dict[str, Line]:
         """The lines that `find` gave earlier, without those that have been forgotten since."""
         collection = await self._caught_up(run, known, facts)
-        items = await collection.get({id.removesuffix(BRIEF) for id in ids})
-        lines = [_fact_line(fact) for fact in facts if fact.key in ids]
-        for id in ids:
-            if (item := items.get(id.removesuffix(BRIEF))) and item.group != FACTS:
-                lines.append(_episode_line(run, item, is_brief=id.endswith(BRIEF)))
-        return {line.id: line for line in lines if line}
+        # A scheduled run's lines differ, and it has few.
+        written = {} if run.profile.kind == "scheduled" else self._written.setdefault(collection, {})
+        of_facts = {line.id: line for fact in facts if fact.key in ids and (line := _fact_line(fact))}
+        if missing := ids - written.keys() - of_facts.keys():
+            items = await collection.get({id.removesuffix(BRIEF) for id in missing})
+            for id in missing:
+                item = items.get(id.removesuffix(BRIEF))
+                if (
+                    item
+                    and item.group != FACTS
+                    and (line := _episode_line(run, item, is_brief=id.endswith(BRIEF)))
+                ):
+                    written[id] = line
+        oldest = now_ms() - self._runtime.store.retention_ms
+        return {id: line for id in ids if (line := written.get(id)) and line.at_ms >= oldest} | of_facts
 
     async def _caught_up(self, run: Run, known: Memory, facts: Sequence[Fact]) -> Collection:
         if not self._watching:
@@ -132,6 +146,8 @@ class Recall:
         await collection.update(
             Change(cursor=reached.dump(), clear=clear, remove_groups=[FACTS] if new_facts else [], add=items)
         )
+        if clear:
+            self._written.pop(collection, None)
 
     def _item(self, episode: Episode) -> Item:
         embedder = self._index.embedder
@@ -172,10 +188,10 @@ def _episode_line(run: Run, item: Item, *, is_brief: bool) -> Line | None:
         return None
     day = datetime.fromtimestamp(episode.at_ms / 1000, UTC)
     asked = f"{day:%Y-%m-%d}: {episode.request} → {episode.outcome}"
-    whole = Line(item.id, f"{asked}: {episode.reply}", episode.sources)
+    whole = Line(item.id, f"{asked}: {episode.reply}", episode.sources, episode.at_ms)
     if not (is_brief and episode.sources):
         return whole
-    brief = Line(item.id + BRIEF, asked if episode.has_own_request else "")
+    brief = Line(item.id + BRIEF, asked if episode.has_own_request else "", at_ms=episode.at_ms)
     if run.profile.kind == "scheduled":
         return brief._replace(once_marked=whole)
     return brief if brief.text else None

@@ -60,7 +60,8 @@ def divide(known: Memory, entries: Sequence[Entry], budget: int) -> Facts:
     newer = [fact for fact in known.facts if fact.number > opened.number and not fact.outside]
     if sum(len(fact.text) for fact in newer) > room // 2:
         newer = []
-    rest, standing = [fact for fact in known.facts if not (newer and fact in newer)], set()
+    placed, standing = {fact.text for fact in newer}, set()
+    rest = [fact for fact in known.facts if fact.text not in placed]
     for fact in sorted(rest, key=lambda fact: (fact.standing, fact.number), reverse=True):
         if len(fact.text) <= room and not fact.outside:
             room -= len(fact.text)

@@ -34,12 +34,15 @@ async def show_usage(invocation: Invocation) -> Answer:
 def _total(days: Sequence[Spend], max_tokens: int = 0, max_cost: float = 0) -> str:
     tokens, cost = sum(day.tokens for day in days), sum(day.cost for day in days)
     words = f"{tokens:,} of {max_tokens:,} tokens" if max_tokens else f"{tokens:,} tokens"
+    remarks = []
+    if cached := sum(day.cached_tokens for day in days):
+        remarks.append(f"{cached / sum(day.input_tokens for day in days):.0%} of input cached")
     if estimated := sum(day.estimated_tokens for day in days):
-        words += f" ({estimated:,} estimated)"
+        remarks.append(f"{estimated:,} estimated")
+    if remarks:
+        words += f" ({'; '.join(remarks)})"
     if cost or max_cost:
         words += f", costing {money(cost)}" + (f" of {money(max_cost)}" if max_cost else "")
-    if cached := sum(day.cached_tokens for day in days):
-        words += f". {cached / sum(day.input_tokens for day in days):.0%} of the input was cached"
     return words
 
 

@@ -90,6 +90,16 @@ async def test_an_album_reaches_the_model_shrunk_and_old_images_drop_out(start):
     assert list(system.model.requests[-1].images) == [*earlier[1:], *last_message(system).images]
 
 
+@pytest.mark.slow
+async def test_old_images_leave_together_so_that_the_cache_is_lost_once(start):
+    system = await start()
+    for _ in range(3):
+        await system.ask("look", attachments=(await attach(system, "photo", picture()),))
+    for _ in range(45):
+        await system.ask("hi")
+    assert {len(request.images) for request in system.model.requests[2:]} == {3, 0}
+
+
 @pytest.mark.parametrize("kind", ["image_refused", "other"])
 async def test_a_refused_image_becomes_a_note_and_hello_is_answered(start, kind):
     system = await start()

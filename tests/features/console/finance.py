@@ -2,27 +2,11 @@
 
 from loopline import tool
 from loopline_core.transcript import Entry
+from tests.support.refunds import HUGE, LARGE
 from tests.support.scripted import call
 from worker.models.interface import ModelReply
 
 ASKER, ANN, BO, OUTSIDER = (f"telegram:{number}" for number in (2, 3, 4, 5))
-LARGE = {
-    "name": "large-refunds",
-    "tool": "refund",
-    "when": "args.amount > 100",
-    "policy": "ask",
-    "reason": "Large refunds need two people.",
-    "approvers": ["group:finance"],
-    "quorum": 2,
-    "self_approve": False,
-}
-HUGE = {
-    "name": "huge",
-    "tool": "refund",
-    "when": "args.amount > 5000",
-    "policy": "deny",
-    "reason": "Use the bank.",
-}
 
 
 async def serve_finance(console, done, *tools, **changes):

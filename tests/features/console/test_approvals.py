@@ -15,7 +15,7 @@ async def test_an_edit_and_two_votes_run_the_call_and_reach_the_chat_and_the_tra
     page = await ann.get()
     for words in (
         "Large refunds need two people.",
-        "Rule: large-refunds",
+        "Rule: large",
         "0 of 2",
         "+ balance 100",
         "Expires in",

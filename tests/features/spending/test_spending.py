@@ -53,9 +53,9 @@ async def test_usage_shows_cost_and_estimates_and_everyones_to_owners_alone(star
     await system.ask("two", OTHER)
 
     owners, others = await system.ask("/usage"), await system.ask("/usage", OTHER)
-    assert "You today: 1,100,000 of 5,000,000 tokens, costing 2.40. 40% of the input was cached." in owners
-    assert "Everyone today: 1,100,077 tokens (77 estimated), costing 2.40." in owners
-    assert "You today: 77 of 5,000,000 tokens (77 estimated).\n" in others
+    assert "You today: 1,100,000 of 5,000,000 tokens (40% of input cached), costing 2.40." in owners
+    assert "Everyone today: 1,100,077 tokens (40% of input cached; 77 estimated), costing 2.40." in owners
+    assert "You today: 77 of 5,000,000 tokens (77 estimated)." in others
     assert "Everyone" not in others
 
 

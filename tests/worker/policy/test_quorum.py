@@ -13,6 +13,7 @@ from loopline_core.settings.rules import RuleSettings
 from loopline_core.store import approvals, trail
 from loopline_core.store.keys import Key
 from loopline_core.transcript import Entry
+from tests.support.refunds import HUGE, LARGE
 from tests.support.scripted import call
 from tests.support.system import OWNER, RecordingChannel
 from tests.support.waiting import until
@@ -21,23 +22,6 @@ from worker.policy.following import adopt_rules
 
 ASKER, ANN, BO, CY, BOSS = (f"telegram:{number}" for number in (2, 3, 4, 5, 9))
 GROUP, APPROVALS = "telegram:-5", "telegram:-77"
-LARGE = {
-    "name": "large",
-    "tool": "refund",
-    "when": "args.amount > 100",
-    "policy": "ask",
-    "reason": "Large refunds need two people.",
-    "approvers": ["group:finance"],
-    "quorum": 2,
-    "self_approve": False,
-}
-HUGE = {
-    "name": "huge",
-    "tool": "refund",
-    "when": "args.amount > 5000",
-    "policy": "deny",
-    "reason": "Use the bank.",
-}
 FINANCE = {"finance": [ASKER, ANN, BO, CY]}
 
 
