@@ -47,6 +47,7 @@ async def test_runs_are_found_and_read_just_by_those_who_may(console, done):
     own, seen = await asker.get(f"/runs/{private}"), await owner.get(f"/runs/{private}")
     assert "The narwhal is gone." in own.text("error") and "No tapir for okapi" in own.text("timeline")
     assert "Cost 0.24" in seen.text("facts") and "refund Done" in seen.text("facts")
+    assert "(40% cached)" in seen.text("facts")
     assert "Approved by User 3 and User 4." in seen.text("timeline")
     assert leaked(seen.source) == leaked((await owner.get("/runs")).source) == []
     assert "Refunded the parcel." in (await owner.get(f"/runs/{shared}")).text("reply")

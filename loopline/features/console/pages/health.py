@@ -8,7 +8,7 @@ from loopline.features.console.run_records import latest_request
 from loopline.plugin import Cli, Write
 from loopline.plugin.console import Console, Done, Problem, View, Visit
 from loopline.plugin.core import Outgoing, enabled_plugins, new_id
-from loopline.plugin.storage import Script, closed_chats, health, outbox, overview
+from loopline.plugin.storage import Script, closed_chats, growth, health, outbox, overview
 
 UNDELIVERED = Script("undelivered", package="loopline.features.console", when_full=True)
 ROWS = 10
@@ -29,6 +29,7 @@ async def show(cli: Cli, visit: Visit) -> View:
         "store_problem": await health.write_problem(store),
         "store_warnings": await health.durability_warnings(store),
         "server": await health.server_facts(store),
+        "memory": await growth.outlook(store),
         "latest": await latest_request(store),
         "reports": await asyncio.gather(*(load(store) for load in cli.sections)),
         "lost": [outbox.Undelivered.load(each) for each in lost],
