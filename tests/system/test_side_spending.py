@@ -34,7 +34,8 @@ async def provider():
 
 async def spent(system):
     await system.settled()
-    return await usage.on_day(system.store, OWNER, now_ms())
+    own_and_everyones = await usage.on_day(system.store, OWNER, now_ms())
+    return tuple(each._replace(input_tokens=0) for each in own_and_everyones)
 
 
 async def speak(system):
