@@ -1,5 +1,7 @@
 from itertools import pairwise
 
+import pytest
+
 from loopline import tool
 from loopline.features.memory import store as memory
 from loopline.features.memory.records import Fact
@@ -59,6 +61,7 @@ async def test_a_newer_fact_moves_to_the_system_prompt_in_the_request_that_summa
     assert "vegan" not in text_of(system.model.summariser.requests[0])
 
 
+@pytest.mark.slow
 async def test_a_file_is_cleared_and_a_persons_answer_is_not(begin):
     system = await begin()
     system.model.budget = 40_000
