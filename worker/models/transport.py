@@ -20,7 +20,7 @@ from worker.models.failures import Failure, from_error
 
 MAX_EVENT_BYTES = 16 << 20
 # The event source wants a response of this type, with a request. Servers stream under any content type.
-EVENT_STREAM = httpx2.Headers({"content-type": "text/event-stream; charset=utf-8"})
+EVENT_STREAM = httpx2.Headers({"content-type": "text/event-stream"})
 ANY_REQUEST = httpx2.Request("POST", "/")
 _decoder = json.JSONDecoder(strict=False)
 
@@ -68,6 +68,7 @@ class Transport:
         now = asyncio.get_running_loop().time
         async with aclosing(_as_events(response.content.iter_any())) as chunks:
             stream = httpx2.Response(200, headers=EVENT_STREAM, content=chunks, request=ANY_REQUEST)
+            stream.encoding = "utf-8"
             async for event in httpx2.EventSource(stream, MAX_EVENT_BYTES):
                 if not event.data.strip():
                     continue
