@@ -21,7 +21,7 @@ from rq.worker_registration import REDIS_WORKER_KEYS, WORKERS_BY_QUEUE_KEY
 from loopline_core.store import StoreUnavailable
 from loopline_core.store.health import overfilling_on
 from loopline_core.store.keys import BACKGROUND_QUEUE, RUN_QUEUE
-from loopline_core.store.queue import QueuedJob, sweep_forever, take_jobs
+from loopline_core.store.queue import QueuedJob, sweep_forever, take_jobs, until_queued
 from loopline_core.store.scripts import Script
 from loopline_core.tasks import Tasks, in_background
 from worker.jobs import Jobs
@@ -68,7 +68,7 @@ class ConcurrentWorker(SimpleWorker):
 
     async def _take_jobs_until(self, stop: asyncio.Event) -> None:
         concurrency = self._runtime.settings.concurrency
-        jobs: list[QueuedJob] = []
+        wait = True
         async with self._runtime.store.own_connection() as waiting:
             while not stop.is_set():
                 slots = min(await self._running.free_slots(concurrency, unless=stop), MAX_JOBS_AT_ONCE)
@@ -76,8 +76,6 @@ class ConcurrentWorker(SimpleWorker):
                     return
                 background_slots = max(concurrency // 4, 1) - len(self._background)
                 try:
-                    # Waiting watches the run queue alone, so do not wait while background jobs keep coming.
-                    wait = not any(job.background for job in jobs)
                     jobs = await take_jobs(waiting, slots, background_slots, wait=wait)
                 except StoreUnavailable:
                     continue
@@ -86,6 +84,10 @@ class ConcurrentWorker(SimpleWorker):
                     if job.background:
                         self._background.add(task)
                         task.add_done_callback(self._background.discard)
+                if idle := wait and not jobs:
+                    await until_queued(self._runtime.store, unless=stop)
+                # Waiting watches the run queue alone, so do not wait while background jobs may be coming.
+                wait = not (idle or any(job.background for job in jobs))
 
     async def _perform(self, queued: QueuedJob) -> None:
         job = Job(queued.id, connection=self.connection, serializer=JSONSerializer)

@@ -14,7 +14,7 @@ from loopline_core.store import Store, StoreUnavailable, rules
 
 log = structlog.get_logger()
 
-POLL_SECONDS = 2
+POLL_SECONDS = 5
 FRESH_SECONDS = 60
 # A press must be acknowledged within three seconds.
 LOOKUP_SECONDS = 1

@@ -16,7 +16,9 @@ from loopline_core.logs import Redactor
 from loopline_core.outgoing import Outgoing
 from loopline_core.store import Store, StoreUnavailable, Write, approvals, outbox, retry_while_store_down
 from loopline_core.store.blobs import release_blob
+from loopline_core.store.keys import Key
 from loopline_core.store.leases import Leases
+from loopline_core.store.lookout import until_due
 from loopline_core.store.outbox import Delivery
 from loopline_core.tasks import Tasks
 
@@ -55,20 +57,26 @@ class Courier(Generic[Part]):
         try:
             async with self._store.own_connection() as waiting:
                 while not self._stop.is_set():
-                    await self._take_more(waiting)
+                    if not await self._take_more(waiting, wait=True):
+                        await until_due(self._store, Key.DELIVERIES + self._channel.line, unless=self._stop)
+                        await self._take_more(waiting, wait=False)
             for pause in self._pausing:
                 pause.reschedule(0)
             await self._sessions.wait(self._store.settings.shutdown_grace)
         finally:
             await self._sessions.cancel()
 
-    async def _take_more(self, waiting: Store) -> None:
+    async def _take_more(self, waiting: Store, *, wait: bool) -> bool:
         limit = min(await self._sessions.free_slots(MAX_SESSIONS, self._stop), MAX_SESSIONS_AT_ONCE)
-        if self._stop.is_set():
-            return
-        with suppress(StoreUnavailable):
-            for delivery in await outbox.take_deliveries(self._store, waiting, self._channel.line, limit):
-                self._sessions.start(self._drain(delivery))
+        taken: list[Delivery] = []
+        if not self._stop.is_set():
+            with suppress(StoreUnavailable):
+                taken = await outbox.take_deliveries(
+                    self._store, waiting, self._channel.line, limit, wait=wait
+                )
+        for delivery in taken:
+            self._sessions.start(self._drain(delivery))
+        return bool(taken)
 
     async def _drain(self, delivery: Delivery) -> None:
         setbacks, pauses = 0, self._channel.timings.resend_pauses

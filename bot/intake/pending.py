@@ -11,6 +11,8 @@ from bot.channel import Channel, MaybeSent, TryLater
 from loopline_core.byte_budget import SMALL_BYTES, ByteBudget
 from loopline_core.messages import RuntimeMessage
 from loopline_core.store import Store, StoreFull, StoreUnavailable, blobs, inbox, retry_while_store_down
+from loopline_core.store.keys import Key
+from loopline_core.store.lookout import until_due
 from loopline_core.tasks import Tasks
 
 log = structlog.get_logger()
@@ -61,10 +63,12 @@ async def complete_forever(store: Store, channel: Channel[Any], arrived: asyncio
                         tasks.start(complete(pending))
                 if len(taken) == free:
                     continue
-            # Polling finds what a dead bot left behind.
             with suppress(TimeoutError):
                 async with asyncio.timeout(1):
                     await arrived.wait()
+            if not arrived.is_set():
+                # What falls due is what a dead bot left behind.
+                await until_due(store, Key.PENDING + channel.name, unless=arrived)
     finally:
         await tasks.cancel()
 

@@ -177,6 +177,8 @@ class Previews:
                         if await self._claim(run_id, new_id()):
                             self._tasks.start(self._remove_posted(run_id))
                 await asyncio.sleep(self._lease / 5)
+                if not self._posted:
+                    await self._state.until_any_field(POSTED)
         finally:
             self._closed = True
             for preview in list(self._live.values()):

@@ -2,6 +2,7 @@
 
 from loopline_core.store.client import Store
 from loopline_core.store.keys import Key
+from loopline_core.store.lookout import until_due
 from loopline_core.store.scripts import Write
 
 
@@ -30,6 +31,9 @@ class ChannelState:
     async def fields(self, name: str) -> dict[str, str]:
         """A small table. It lasts the retention from its latest change; callers delete its fields."""
         return await self._store.hash(self._prefix + name)
+
+    async def until_any_field(self, name: str) -> None:
+        await until_due(self._store, self._prefix + name)
 
     async def field(self, name: str, field: str) -> str | None:
         return await self._store.text("HGET", self._prefix + name, field)

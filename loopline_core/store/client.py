@@ -19,6 +19,7 @@ from loopline_core.store.keys import FORMAT_VERSION, Key
 from loopline_core.store.pipe import Command, Pipe, StoreFull, StoreUnavailable
 from loopline_core.store.replicas import ADVICE
 from loopline_core.store.scripts import FAILURES, Script, Write
+from loopline_core.tasks import Tasks
 
 T = TypeVar("T")
 log = structlog.get_logger()
@@ -53,6 +54,8 @@ class Store:
         self.lease_ms = int(settings.lease_seconds * 1000)
         self.may_overfill = False
         """Whether scripts run even when Redis is full."""
+        self.tasks = Tasks()
+        """Work that lasts until the store closes."""
         connection = self.connect()
         self.database = connection.db
         # Soon enough to renew a lease over a new connection.
@@ -158,6 +161,7 @@ class Store:
                 log.warning("store_upgraded", format=version + 1, advice=advice)
 
     async def close(self) -> None:
+        await self.tasks.cancel()
         await self._pipe.flush()
         await self._pipe.close()
         await self.server.close()

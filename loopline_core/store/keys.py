@@ -44,7 +44,7 @@ class Key(StrEnum):
     """Per ticket hash: the user and session that a browser may use. Lasts 60 seconds, or one use."""
 
     SESSION = "loopline:session:"
-    """Per session: its conversation, lease, job, working run, chosen model and latest stops. Lasts the retention."""
+    """Per session: its conversation, lease, job, working run, model and stops. Lasts the retention."""
     TRANSCRIPT = "loopline:transcript:"
     """Per conversation: its entries, compressed as each turn ends. Lasts the retention."""
     POSTS = "loopline:posts:"
@@ -118,7 +118,7 @@ class Key(StrEnum):
     JOB_COUNTER = "loopline:job-counter"
     """The number of the latest RQ job. Lasts for good."""
     SWEEP = "loopline:sweep"
-    """When the sweeper last ran, and until when it takes nothing over. Lasts for good."""
+    """When Redis was last seen up, and the grace that leases have after an outage. Lasts for good."""
 
     OUTBOX = "loopline:outbox:"
     """Per session: the entries to send. Lasts until they are sent, or the retention."""
@@ -153,6 +153,8 @@ class Key(StrEnum):
     """Per run: its live events, for previews and streams. Lasts no time: it is published, not stored."""
     CANCELLED = "loopline:cancelled"
     """Tells workers that a run was cancelled. Lasts no time: it is published, not stored."""
+    ANNOUNCED = "loopline:announced"
+    """Names a key that has new work, to wake idle processes. Lasts no time: it is published, not stored."""
     REPLICATED = "loopline:replicated"
     """A mark for replicas to confirm, behind each batch. Lasts no time: it is published, not stored."""
     PRESENT = "loopline:present:"

@@ -66,7 +66,7 @@ async def _listen(
                 if kind == "pmessage":
                     _deliver(on_data, data)
         except TimeoutError:
-            continue
+            tried.set()
         except (exceptions.RedisError, OSError):
             tried.set()
             await asyncio.sleep(0.2)

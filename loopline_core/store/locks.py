@@ -19,6 +19,8 @@ async def while_holding(store: Store, name: str, work: Callable[[], Coroutine[An
     """Run `work` whenever this process holds the lock, and cancel it when another does. Never returns."""
     token = new_id()
     pause = store.settings.lease_seconds / RENEWALS_PER_LEASE
+    # Less often than a lease, since a lock is held while all is idle too.
+    renewal = store.settings.lease_seconds / 3
     async with store.own_connection() as own:
 
         async def holds() -> bool:
@@ -28,9 +30,9 @@ async def while_holding(store: Store, name: str, work: Callable[[], Coroutine[An
             while True:
                 if await holds():
                     async with in_background(work()):
-                        await asyncio.sleep(pause)
+                        await asyncio.sleep(renewal)
                         while await holds():
-                            await asyncio.sleep(pause)
+                            await asyncio.sleep(renewal)
                 await asyncio.sleep(pause)
         finally:
             with suppress(StoreUnavailable):

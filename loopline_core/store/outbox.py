@@ -125,9 +125,11 @@ def _readable(stored: str) -> Outgoing:
         return Outgoing(kind="notice", route=fields["route"], id=fields["id"], text=text)
 
 
-async def take_deliveries(store: Store, waiting: Store, line: str, limit: int) -> list[Delivery]:
+async def take_deliveries(
+    store: Store, waiting: Store, line: str, limit: int, *, wait: bool = True
+) -> list[Delivery]:
     """Wait briefly on the connection `waiting`, then lease up to `limit` sessions that have entries."""
     token = new_id()
-    waiting.send(("BLPOP", Key.BELL + line, WAIT_SECONDS))
+    waiting.send(("BLPOP", Key.BELL + line, WAIT_SECONDS) if wait else ("LPOP", Key.BELL + line))
     heads = await waiting.run(TAKE, line=line, token=token, limit=limit)
     return [Delivery(store, line, token, head) for head in heads]

@@ -113,8 +113,7 @@ async def serving(store: Store, channel_names: Sequence[str]) -> AsyncIterator[N
 
     async def beat() -> None:
         with suppress(StoreUnavailable):
-            long_gone = await store.now_ms() - GONE_AFTER_MS
-            await store.apply([*writes, ("ZREMRANGEBYSCORE", Key.BOTS, "-inf", str(long_gone))])
+            await store.apply([*writes, ("drop_older", Key.BOTS, str(GONE_AFTER_MS))])
 
     async def beat_forever() -> None:
         while True:

@@ -1,18 +1,19 @@
 """Taking jobs from RQ's queues, and the sweeper, which queues lost jobs again."""
 
 import asyncio
-import time
 from typing import NamedTuple
 
 from loopline_core.store import trail
 from loopline_core.store.client import Store
-from loopline_core.store.keys import BACKGROUND_QUEUE, RUN_QUEUE
+from loopline_core.store.keys import BACKGROUND_QUEUE, RUN_QUEUE, Key
+from loopline_core.store.lookout import until_due
 from loopline_core.store.scripts import Script
+from loopline_core.tasks import in_background
 
 TAKE_JOBS = Script("take_jobs")
 SWEEP = Script("sweep")
 
-SWEEPS_PER_LEASE = 10
+MAX_SWEEPS_PER_LEASE = 10
 SWEEP_BATCH = 200
 TRIM_EVERY_SECONDS = 60
 WAIT_SECONDS = 0.5
@@ -36,11 +37,21 @@ async def take_jobs(store: Store, slots: int, background_slots: int, *, wait: bo
     ]
 
 
+async def until_queued(store: Store, unless: asyncio.Event) -> None:
+    await until_due(store, f"rq:queue:{RUN_QUEUE}", f"rq:queue:{BACKGROUND_QUEUE}", unless=unless)
+
+
 async def sweep_forever(store: Store) -> None:
-    interval = store.settings.lease_seconds / SWEEPS_PER_LEASE
-    trim_at = 0.0
+    async with in_background(_trim_forever(store)):
+        while True:
+            if await store.run_retrying(SWEEP, limit=SWEEP_BATCH):
+                await asyncio.sleep(0.01)
+            else:
+                await asyncio.sleep(store.settings.lease_seconds / MAX_SWEEPS_PER_LEASE)
+                await until_due(store, Key.DUE, Key.EXPIRIES, Key.DEADLINES, Key.TIMERS)
+
+
+async def _trim_forever(store: Store) -> None:
     while True:
-        if time.monotonic() >= trim_at and not await trail.trim(store):
-            trim_at = time.monotonic() + TRIM_EVERY_SECONDS
-        more = await store.run_retrying(SWEEP, limit=SWEEP_BATCH)
-        await asyncio.sleep(0.01 if more else interval)
+        more = await trail.trim(store)
+        await asyncio.sleep(0.1 if more else TRIM_EVERY_SECONDS)

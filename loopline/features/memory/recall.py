@@ -38,7 +38,7 @@ BYTES_PER_TOKEN = 3
 class Recalling(Hook):
     stage = Stage.CONTEXT
 
-    def __init__(self, runtime: Runtime, erasure_check_seconds: float = 2) -> None:
+    def __init__(self, runtime: Runtime, erasure_check_seconds: float = 30) -> None:
         self._settings = runtime.settings.of(MemorySettings)
         self._recall = Recall(runtime, erasure_check_seconds)
 

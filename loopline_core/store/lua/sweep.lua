@@ -1,9 +1,11 @@
 -- Enqueue whatever is due, unleased and not in the queue. Returns whether more may be due.
 -- args: limit
 local RETRY_AFTER = 60000
-local more = false
+-- A lost worker's run has waited a lease already, so its new job is checked sooner than others.
+local RECHECK_TAKEOVER = math.floor(LEASE * 0.2)
+local due_by, more = note_uptime(), false
 local function each_due(schedule, handle)
-  local due = due_in(schedule, args.limit)
+  local due = due_in(schedule, args.limit, due_by)
   more = more or #due == args.limit
   for _, member in ipairs(due) do
     -- Every process sweeps, so one bad record would otherwise stop them all.
@@ -13,10 +15,7 @@ local function each_due(schedule, handle)
   end
 end
 
-local calm = calm_until()
-call('HSET', K.SWEEP, 'swept', NOW, 'calm_until', calm)
 call('SADD', 'rq:queues', RQ_QUEUE .. K.RUN_QUEUE, RQ_QUEUE .. K.BACKGROUND_QUEUE)
-if NOW < calm then return 0 end
 
 each_due(K.DUE, function(session)
   local lease, job, run = unpack(call('HMGET', K.SESSION .. session, 'lease', 'job', 'run'))
@@ -26,6 +25,7 @@ each_due(K.DUE, function(session)
     call('HINCRBY', K.RUN .. run, 'stuck', 1)
   end
   release(session, true)
+  if call('HEXISTS', K.SESSION .. session, 'job') == 1 then call('ZADD', K.DUE, NOW + RECHECK_TAKEOVER, session) end
 end)
 
 each_due(K.EXPIRIES, function(id) close_approval(id, 'expired') end)

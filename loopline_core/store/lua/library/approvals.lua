@@ -82,7 +82,7 @@ local function open_approval(json, ttl, scope, reachable)
   if reachable == '' then return close_approval(id, 'unreachable') end
   call('SADD', cards, id)
   keep(cards)
-  call('ZADD', K.EXPIRIES, expires, id)
+  schedule(K.EXPIRIES, expires, id)
   post_card(id, request, request.route)
 end
 

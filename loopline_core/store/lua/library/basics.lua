@@ -30,8 +30,19 @@ local function keep(key)
   call('PEXPIRE', key, RETENTION)
 end
 
-local function due_in(schedule, limit)
-  return call('ZRANGEBYSCORE', schedule, '-inf', NOW, 'LIMIT', 0, limit)
+local function due_in(schedule, limit, by)
+  return call('ZRANGEBYSCORE', schedule, '-inf', by or NOW, 'LIMIT', 0, limit)
+end
+
+-- Wake whoever sleeps until this key has work. See lookout.py, whose next look makes up for a failure here.
+local function announce(key)
+  redis.pcall('PUBLISH', K.ANNOUNCED, key)
+end
+
+-- Add to a set that is scored by when its members fall due, which may be before the next look.
+local function schedule(key, at, member)
+  call('ZADD', key, at, member)
+  if tonumber(at) < NOW + LEASE * 0.4 then announce(key) end
 end
 
 -- Add to a set that is scored by time, and drop its members that are older than the retention.
@@ -48,10 +59,22 @@ local function was_written(written, token, sequence)
   return by == token and sequence <= tonumber(latest)
 end
 
--- After an outage, live processes hold results that they could not write, so no lease is taken over
--- until this time. A long gap between sweeps means that there was an outage.
+-- After an outage, live processes hold results that they could not write, so their leases get a grace.
+-- Returns when that ends, and how long the outage was. A long gap between looks means that there was one.
 local function calm_until()
-  local swept, stored = unpack(call('HMGET', K.SWEEP, 'swept', 'calm_until'))
-  if swept and NOW - swept > LEASE * 0.6 then return NOW + LEASE / 2 end
-  return tonumber(stored or 0)
+  local seen, calm, outage = unpack(call('HMGET', K.SWEEP, 'swept', 'calm_until', 'outage'))
+  calm = tonumber(calm or 0)
+  if not seen then return calm, 0 end
+  -- Another outage may begin before the grace has ended.
+  outage = tonumber(seen) < calm and tonumber(outage or NOW) or 0
+  if NOW - seen > LEASE * 0.6 then return NOW + LEASE / 2, outage + NOW - seen end
+  return calm, outage
+end
+
+-- Returns the time by which leases have run out. During the grace, it leaves out the outage: a lease that was
+-- being renewed is safe, and one that had nearly run out before gets just what it had left.
+local function note_uptime()
+  local calm, outage = calm_until()
+  call('HSET', K.SWEEP, 'swept', NOW, 'calm_until', calm, 'outage', outage)
+  return NOW < calm and NOW - outage - 1 or NOW
 end

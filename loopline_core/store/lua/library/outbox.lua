@@ -1,8 +1,9 @@
--- Wake a bot. Bots block on their line's bell, a list, so that they see new entries at once.
+-- Wake a bot. A busy one blocks on its line's bell, a list, and an idle one hears the announcement.
 local function ring(line)
   if call('EXISTS', K.BELL .. line) == 0 then
     call('RPUSH', K.BELL .. line, 1)
     call('PEXPIRE', K.BELL .. line, 60000)
+    announce(K.DELIVERIES .. line)
   end
 end
 

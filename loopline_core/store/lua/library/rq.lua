@@ -11,7 +11,7 @@ local function enqueue(queue, func, func_args, at_front)
     'description', func, 'origin', queue, 'status', 'queued',
     'timeout', -1, 'result_ttl', 0, 'failure_ttl', 600)
   call('EXPIRE', RQ_JOB .. id, 86400)
-  call(at_front and 'LPUSH' or 'RPUSH', RQ_QUEUE .. queue, id)
+  if call(at_front and 'LPUSH' or 'RPUSH', RQ_QUEUE .. queue, id) == 1 then announce(RQ_QUEUE .. queue) end
   return id
 end
 

@@ -57,7 +57,7 @@ local function keep_waiting(run)
       next_look = math.min(next_look, wait.deadline_ms)
     end
   end
-  call('ZADD', K.DEADLINES, next_look, run)
+  schedule(K.DEADLINES, next_look, run)
 
   local request, session, home, conversation =
     unpack(call('HMGET', K.RUN .. run, 'request', 'session', 'home', 'conversation'))

@@ -8,6 +8,8 @@ local operations = {
 
 function operations.audit(facts, words) audit(cjson.decode(facts), cjson.decode(words)) end
 
+function operations.drop_older(key, age) call('ZREMRANGEBYSCORE', key, '-inf', NOW - age) end
+
 function operations.set_to_now(key, field) call('HSET', key, field, NOW) end
 
 -- Append the attached items to a list. With `start`, they replace its items from that index on.
@@ -82,7 +84,7 @@ function operations.set_timer(name, at)
   local firing = lease or job
   local current = firing and again or not firing and call('ZSCORE', K.TIMERS, name)
   if current and tonumber(current) <= NOW then return end
-  if firing then call('HSET', K.TIMER .. name, 'again', at) else call('ZADD', K.TIMERS, at, name) end
+  if firing then call('HSET', K.TIMER .. name, 'again', at) else schedule(K.TIMERS, at, name) end
 end
 
 -- This also ends a running handler's lease, so that its writes are dropped.
