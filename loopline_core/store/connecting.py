@@ -58,7 +58,7 @@ class Server:
         check_redis_url(url := store_url(settings))
         if group := sentinel_url(url):
             url = group.node_url
-        options = {**PLAIN, **_tls_options(settings, url.lower()), **parse_url(url)}
+        options = {**PLAIN, **tls_options(settings, url), **parse_url(url)}
         if group is None:
             return options
         secure = options.get("connection_class") is SSLConnection
@@ -76,9 +76,9 @@ def fewest_replicas(settings: Settings) -> int:
     return settings.redis_replicas
 
 
-def _tls_options(settings: Settings, url: str) -> dict[str, Any]:
+def tls_options(settings: Settings, url: str) -> dict[str, Any]:
     """The same options in the address win over these."""
-    ca_file = settings.redis_ca_file
+    url, ca_file = url.lower(), settings.redis_ca_file
     if ca_file and url.startswith("redis://"):
         raise SettingsError(
             "LOOPLINE_REDIS_CA_FILE is set, but REDIS_URL has no TLS: "

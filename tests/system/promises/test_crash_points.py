@@ -17,7 +17,7 @@ from redis import Redis
 from loopline_core.store import Store
 from tests.support.redis_server import RedisServer
 from tests.system.promises.crash_points.cards import OwnCard, QuorumCard
-from tests.system.promises.crash_points.trial import cross
+from tests.system.promises.crash_points.trial import POLLS, cross
 from tests.system.promises.crash_points.waits import Alert, Deploy
 
 READS = {"GET", "HGET", "HGETALL", "HMGET", "SMEMBERS", "LRANGE", "EXISTS", "TIME"}
@@ -69,12 +69,12 @@ def sweep(make_settings, databases):
     for database in databases:
         free.put_nowait(database)
 
-    async def play(conversation, *options, idle_first=False):
+    async def play(conversation, *options):
         server, number = database = await free.get()
         url = f"{server.url}?db={number}"
         trial = conversation(partial(make_settings, redis_url=url, lease_seconds=2), *options)
         try:
-            await trial.play(idle_first)
+            await trial.play()
         except Exception as error:
             error.add_note(f"{conversation.__name__}, in the step {trial.step!r}, cut at {trial.cuts}")
             raise
@@ -84,24 +84,24 @@ def sweep(make_settings, databases):
         return trial
 
     async def sweep(conversation, pick=list):
-        dry = await play(conversation, idle_first=True)
+        dry = await play(conversation)
         assert dry.broken_promises() == []
         labels = {f"{point.role} {point.place}" for point in dry.points}
         assert {*dry.landmarks, "worker after checkpoint", "bot after send"} <= labels
 
         runs = pick(DEALS[conversation](dry.points))
         async with asyncio.TaskGroup() as group:
-            playing = [group.create_task(play(conversation, dry.polls, cuts)) for cuts in runs]
+            playing = [group.create_task(play(conversation, cuts)) for cuts in runs]
         trials = [each.result() for each in playing]
         assert [broken for trial in trials for broken in trial.broken_promises()] == []
 
         # A cut can make a run skip a later point, which then gets a run of its own.
         skipped = [cut for trial in trials for cut in trial.cuts if cut not in trial.points]
-        again = await asyncio.gather(*(play(conversation, dry.polls, (cut,)) for cut in skipped))
+        again = await asyncio.gather(*(play(conversation, (cut,)) for cut in skipped))
         assert [broken for trial in again for broken in trial.broken_promises()] == []
         # How polls and lease renewals fall varies from run to run; every other point must have been reached.
         missed = [trial.cuts[0] for trial in again if trial.cuts[0] not in trial.points]
-        assert [cut for cut in missed if cut.place.split()[-1] not in (*dry.polls, "renew")] == []
+        assert [cut for cut in missed if cut.place.split()[-1] not in (*POLLS, "renew")] == []
         print(
             f"{conversation.__name__}: {sum(map(len, runs)) - len(missed)} of {len(dry.points)} crash points"
         )

@@ -29,8 +29,8 @@ RULES = [
 class OwnCard(Trial):
     """A read, and then an effect that its requester approves."""
 
-    def __init__(self, settings, polls=(), cuts=()):
-        super().__init__(polls, cuts)
+    def __init__(self, settings, cuts=()):
+        super().__init__(cuts)
 
         @tool(effect="read")
         async def look() -> None:
@@ -82,8 +82,8 @@ class OwnCard(Trial):
 class QuorumCard(Trial):
     """A private request, which two people decide in an approvals channel and in a direct message."""
 
-    def __init__(self, settings, polls=(), cuts=()):
-        super().__init__(polls, cuts)
+    def __init__(self, settings, cuts=()):
+        super().__init__(cuts)
 
         @tool(effect="write")
         async def refund(amount: int, ctx: ToolContext) -> None:

@@ -1,7 +1,6 @@
 """One conversation in which processes are cut off, and the boundaries at which that can happen."""
 
 import asyncio
-from collections import Counter
 from contextvars import Context, ContextVar
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -10,6 +9,7 @@ from tests.support.scripted import Script
 from tests.support.system import RecordingChannel
 
 PARTS = ["part 1", "part 2", "part 3"]
+POLLS = {"look", "beat", "sweep", "take_jobs", "take_deliveries", "take_pending"}
 running_in = ContextVar("process", default=None)
 
 
@@ -35,12 +35,11 @@ async def cross(name, action):
         return await action()
     trial = process.trial
     # A poll is a point when it brings something, which is known only afterwards.
-    polling = name in trial.polls
+    polling = name in POLLS
     trial.pass_by(process, None if polling else f"before {name}")
     result = await action()
-    if not trial.step:
-        trial.idle_crossings[name] += 1
-    trial.pass_by(process, None if polling and not result else f"after {name}")
+    brought = result and name != "look"
+    trial.pass_by(process, None if polling and not brought else f"after {name}")
     return result
 
 
@@ -94,9 +93,9 @@ class Trial:
     landmarks = ("bot after accept", "worker before effect")
     """Points that show that the dry run sees this conversation's boundaries."""
 
-    def __init__(self, polls, cuts):
-        self.polls, self.cuts = polls, cuts
-        self.points, self.idle_crossings, self.done = [], Counter(), []
+    def __init__(self, cuts):
+        self.cuts = cuts
+        self.points, self.done = [], []
         self.step, self.processes, self._restarts = "", {}, []
 
     def pass_by(self, process, place):
@@ -145,13 +144,10 @@ class Trial:
         await self.system.settled()
         await asyncio.gather(*self._restarts)
 
-    async def play(self, idle_first=False):
+    async def play(self):
         async with self.system:
             await self.start("bot")
             await self.start("worker")
-            if idle_first:
-                await asyncio.sleep(1.5)
-                self.polls = {name for name, count in self.idle_crossings.items() if count > 1}
             await self.converse()
         return self
 

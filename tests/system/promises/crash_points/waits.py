@@ -45,8 +45,8 @@ class Deploy(Waiting):
 
     landmarks = ("bot after deliver", "worker after effect", "worker before deliver", "bot after call_back")
 
-    def __init__(self, settings, polls=(), cuts=()):
-        super().__init__(polls, cuts)
+    def __init__(self, settings, cuts=()):
+        super().__init__(cuts)
 
         @tool(effect="write")
         async def deploy(ctx: ToolContext) -> Later:
@@ -114,8 +114,8 @@ class Alert(Waiting):
 
     landmarks = ("bot after receive", "worker before finish_timer", "worker before effect", "bot after edit")
 
-    def __init__(self, settings, polls=(), cuts=()):
-        super().__init__(polls, cuts)
+    def __init__(self, settings, cuts=()):
+        super().__init__(cuts)
 
         @tool(effect="write")
         async def scale() -> None:
