@@ -4,7 +4,6 @@ import asyncio
 import json
 
 import pytest
-from fakeredis import FakeAsyncRedisConnection, FakeServer
 
 from bot.intake.strangers import offer_pairing
 from bot.registry import bot_for
@@ -142,12 +141,8 @@ async def test_the_pairing_code_makes_one_owner(start):
         (Sender(id="slack:REVOKED"), "*", False),
     ],
 )
-async def test_access_is_closed_by_default(person, allowed, admitted):
-    server = FakeServer()
-    store = Store(
-        build_settings(allowed_users=allowed),
-        lambda: FakeAsyncRedisConnection(server=server, decode_responses=True),
-    )
+async def test_access_is_closed_by_default(person, allowed, admitted, make_settings):
+    store = Store(make_settings(allowed_users=allowed, owners=()))
     await store.call("HSET", Key.ACCESS, "slack:REVOKED", "revoked")
     assert await admit(store, person) == (person if admitted else None)
     await store.close()
