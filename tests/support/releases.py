@@ -1,9 +1,10 @@
-"""Today's code on the data that a release stored. `tests/system/release/record.py` made the data."""
+"""A release's source, and today's code on what it stored, which `tests/system/release/record.py` made."""
 
 import gzip
 import io
 import json
 import re
+import subprocess
 import tarfile
 from pathlib import Path
 
@@ -19,6 +20,17 @@ from tests.support.waiting import until
 
 RELEASES = sorted(file.parent for file in Path(__file__).parents[1].glob("system/release/*/backup.tar.gz"))
 HOUR_MS = 3_600_000
+
+
+def source_of(commit, folder):
+    """Unpack a release from git's history. Returns the folder, to put on PYTHONPATH."""
+    command = ["git", "archive", commit, "loopline", "loopline_core", "bot", "worker"]
+    archive = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True)
+    assert archive.returncode == 0, f"This needs a clone that has {commit}: {archive.stderr.decode()}"
+    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as source:
+        source.extraction_filter = getattr(tarfile, "data_filter", None)
+        source.extractall(folder)
+    return folder
 
 
 def an_hour_old(archive):

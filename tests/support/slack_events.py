@@ -5,6 +5,7 @@ import hashlib
 import hmac
 import json
 import time
+from collections import deque
 from contextlib import suppress
 from itertools import count
 from urllib.parse import urlencode
@@ -30,6 +31,7 @@ class Envelope:
         self.kind, self.payload, self.retry = kind, payload, retry
         self.attempts = 0
         self.acked = False
+        self.acked_at = None
         self.given_up = False
         self.answer = ""
         self.blocks = []
@@ -49,6 +51,8 @@ class Outbound:
         """Set it to deliver over HTTP."""
         self.sockets = []
         self.unconfirmed = set()
+        self.delays = deque()
+        """The seconds by which each of the next events is late."""
         self._tickets = set()
         self._ids = count(1)
         self._acks = {}
@@ -58,10 +62,17 @@ class Outbound:
     def push(self, kind, payload, retry=0):
         envelope = Envelope(kind, payload, retry)
         self.unconfirmed.add(envelope)
-        task = asyncio.create_task(self._deliver(envelope))
+        late = self.delays.popleft() if self.delays and kind == "events_api" else 0
+        task = asyncio.create_task(self._deliver(envelope, late))
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
         return envelope
+
+    async def move_to(self, request_url):
+        """Turn Socket Mode off. Events that wait for a socket go to this address."""
+        self.request_url = request_url
+        async with self._connected:
+            self._connected.notify_all()
 
     def issue_ticket(self):
         self._tickets.add(ticket := str(next(self._ids)))
@@ -101,19 +112,22 @@ class Outbound:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
 
-    async def _deliver(self, envelope):
+    async def _deliver(self, envelope, late):
+        if late:
+            await asyncio.sleep(late)
         for delay in (None, *(self.retry_delays if envelope.kind == "events_api" else ())):
             if delay is not None:
                 await asyncio.sleep(delay)
                 envelope.retry += 1
             if not (self.request_url or self.sockets):
                 async with self._connected:
-                    await self._connected.wait_for(lambda: self.sockets)
+                    await self._connected.wait_for(lambda: self.request_url or self.sockets)
             envelope.attempts += 1
             with suppress(TimeoutError, OSError, aiohttp.ClientError):
                 async with asyncio.timeout(self.ack_seconds):
                     answer = await (self._post if self.request_url else self._send)(envelope)
                 envelope.acked, envelope.answer = True, answer.get("text", "")
+                envelope.acked_at = time.time()
                 envelope.blocks, envelope.response = answer.get("blocks", []), answer
                 return self.unconfirmed.discard(envelope)
         envelope.given_up = True

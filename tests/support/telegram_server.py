@@ -54,6 +54,8 @@ class TelegramServer:
         """`last_error_date` and `last_error_message`, which stay after deliveries work again."""
         self.unconfirmed = deque()
         """The updates that the bot has not acknowledged."""
+        self.acked_at = {}
+        """When the webhook first acknowledged each update, by its id."""
         self.calls = []
         """Each request's method and parameters."""
         self.counts = Counter()
@@ -221,7 +223,7 @@ class TelegramServer:
                     while self.unconfirmed:
                         async with session.post(url, json=self.unconfirmed[0].update) as response:
                             response.raise_for_status()
-                        self.unconfirmed.popleft()
+                        self.acked_at.setdefault(self.unconfirmed.popleft().update["update_id"], time.time())
                 await asyncio.sleep(0.02)
 
     def _getwebhookinfo(self, given):

@@ -12,6 +12,8 @@ import uvloop
 
 from tests.system.chaos.breakages import BREAKAGES
 from tests.system.chaos.run import run_chaos
+from tests.system.chaos.stages import SHARES
+from tests.system.chaos.stores import STORES
 
 
 def positive(text):
@@ -30,9 +32,15 @@ def main():
     parser.add_argument("--messages", type=positive, default=10_000, help="at least this many")
     parser.add_argument("--faults", type=positive, default=200, help="this many")
     parser.add_argument("--seconds", type=positive, default=360, help="to spread both over")
+    parser.add_argument("--redis", choices=STORES, default="sentinel", help="a group of three, or one server")
+    parser.add_argument("--stages", nargs="+", choices=SHARES, default=[*SHARES], help="to go through")
+    parser.add_argument("--only", nargs="+", default=(), metavar="FAULT", help="as the report names them")
     parser.add_argument("--break", dest="breaking", choices=BREAKAGES, help="take this safeguard out")
     parser.add_argument("--keep", action="store_true", help="keep the logs of a run that passes too")
     options = vars(parser.parse_args())
+    options["stages"] = [stage for stage in SHARES if stage in options["stages"]]
+    if options["stages"] == ["release"]:
+        parser.error("name a stage to upgrade to, after release")
     keep, folder = options.pop("keep"), Path(tempfile.mkdtemp(prefix="loopline-chaos-"))
     print(f"Running for {options['seconds']} s or a little more, with logs in {folder}", flush=True)
     # As on Ctrl-C, so that the processes of the run end with it.
@@ -41,6 +49,7 @@ def main():
     logging.basicConfig(filename=folder / "simulators.log")
     report = uvloop.run(run_chaos(folder, **options))
     print(report)
+    (folder / "report.txt").write_text(f"{report}\n")
     if not (keep or report.broken):
         shutil.rmtree(folder)
     return 1 if report.broken else 0

@@ -10,6 +10,7 @@ from random import Random
 from bot.channel import RESEND_MARK
 from tests.system.chaos.desks import AMOUNT, DENIED_AMOUNT, DESKS, EDITED_AMOUNT, FIRST_AMOUNT, desk_of
 from tests.system.chaos.model import JOB
+from tests.system.chaos.pace import GLANCE_SECONDS, PATIENCE_SECONDS
 from tests.system.chaos.quorum_checker import Act, Copy, ending_of
 from tests.system.chaos.rooms import first_text, room_at
 from worker.machine.texts import DISTRUSTED
@@ -17,9 +18,7 @@ from worker.machine.texts import DISTRUSTED
 OUTSIDERS = ("telegram:99", "slack:U99")
 PLANS = {"approve": 5, "deny": 2, "edit": 3}
 PAUSES = (0, 0, 0.3, 1)
-GLANCE_SECONDS = 0.2
 TRY_AGAIN_SECONDS = 5
-PATIENCE_SECONDS = 90
 
 
 class Approvers:

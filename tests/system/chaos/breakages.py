@@ -15,6 +15,8 @@ class Breakage(NamedTuple):
     faults: list
     """Those that the safeguard is there for, or a mild one if it is needed without any."""
     shows_as: str
+    stages: tuple = ("polling",)
+    redis: str = "single"
 
 
 BREAKAGES = {
@@ -72,6 +74,38 @@ BREAKAGES = {
         [("loopline/features/waiting/sleeping.py", "Suspension(TIME, seconds,", "Suspension(TIME, 0,")],
         ["deliver twice"],
         "early wakings",
+    ),
+    "replica": Breakage(
+        [("loopline_core/store/replicas.py", "acknowledged >= needed", "True")],
+        ["cut off primary", *["deliver twice"] * 3],
+        "lost",
+        redis="sentinel",
+    ),
+    "order": Breakage(
+        [(f"{LUA}/library/sessions.lua", "sent_before(entry.message.order, ", "sent_before(nil, ")],
+        ["deliver late"],
+        "overtaken by a message that still waited",
+        stages=("webhooks",),
+    ),
+    "webhook": Breakage(
+        [("bot/telegram/webhook.py", '503, "the store is unavailable"', '200, ""')],
+        ["fill Redis"],
+        "lost",
+        stages=("webhooks",),
+    ),
+    "stop": Breakage(
+        [(f"{LUA}/cancel.lua", "ipairs(runs)", "ipairs({})")], ["deliver twice"], "effects after a stop"
+    ),
+    "files": Breakage(
+        [("loopline/features/files/worker.py", "ctx.scope_id, data))", "ctx.scope_id, data[:65536]))")],
+        ["deliver twice"],
+        "changed files",
+    ),
+    "upgrade": Breakage(
+        [(f"{LUA}/library/waits.lua", "call('HLEN', K.SIGNALS .. run) >= tonumber(count)", "false")],
+        ["deliver twice"],
+        "lost",
+        stages=("release", "polling"),
     ),
 }
 

@@ -10,24 +10,22 @@ from tests.system.chaos.model import AGAIN, JOB, PADDING, PIECE
 BROKEN = (
     "lost",
     "doubled",
-    "out of order",
     "unanswered",
     "incomplete replies",
+    "replies out of order",
     "repeated effects",
     "unapproved effects",
     "misreported effects",
     "unmarked repeats",
 )
 MARKED_REPEATS = "marked repeats"
-OVERTAKEN = "overtaken before Slack had an acknowledgement"
 
 
 class Said(NamedTuple):
     name: str
     sender: str
     task: str
-    unacknowledged: frozenset = frozenset()
-    """The sender's earlier messages that Slack had yet to hand over. Telegram hands over in order."""
+    at: float = 0
 
 
 class Seen(NamedTuple):
@@ -35,6 +33,7 @@ class Seen(NamedTuple):
     """As it first appeared."""
     card: str = ""
     """The id in its buttons."""
+    at: float = 0
 
 
 class Pressed(NamedTuple):
@@ -60,6 +59,8 @@ class Story:
     said: list = field(default_factory=list)
     seen: list = field(default_factory=list)
     pressed: list = field(default_factory=list)
+    arrived: dict = field(default_factory=dict)
+    """For each message, a time after which no other could overtake it on the way to the store."""
     met_silence: list = field(default_factory=list)
     """The messages that had no words in reply when their sender tired of waiting."""
 
@@ -86,7 +87,7 @@ def outstanding(said, seen):
 
 def check(stories, ledger):
     """The cases found of each kind. Those under `BROKEN` break a promise."""
-    found = {kind: [] for kind in (*BROKEN, MARKED_REPEATS, OVERTAKEN)}
+    found = {kind: [] for kind in (*BROKEN, MARKED_REPEATS)}
     for story in stories:
         for kind, case in (*_check_messages(story), *_check_replies(story)):
             found[kind].append(case)
@@ -100,16 +101,6 @@ def _check_messages(story):
     yield from (("lost", each.name) for each in outstanding(story.said, story.seen))
     yield from (("unanswered", name) for name in story.met_silence)
     yield from (("doubled", name) for name, times in Counter(names).items() if times > 1)
-    named = [each for each in story.said if each.name in names]
-    for position, message in enumerate(named):
-        ahead = [
-            later
-            for later in named[position + 1 :]
-            if later.sender == message.sender and names.index(later.name) < names.index(message.name)
-        ]
-        if ahead:
-            excused = all(message.name in later.unacknowledged for later in ahead)
-            yield OVERTAKEN if excused else "out of order", message.name
 
 
 def _check_replies(story):
@@ -129,7 +120,7 @@ def _check_replies(story):
     places = {piece: place for place, piece in enumerate(pieces)}
     for (answer, number), place in places.items():
         if places.get((answer, number - 1), place - 1) != place - 1:
-            yield "out of order", f"{answer} piece {number}"
+            yield "replies out of order", f"{answer} piece {number}"
 
 
 def _check_effects(stories, ledger):

@@ -1,6 +1,7 @@
-"""Two bots, three workers and a durable Redis, each started again when it dies."""
+"""Two bots, three workers and their Redis. A process that ends is started again."""
 
 import asyncio
+import math
 import signal
 import time
 from contextlib import asynccontextmanager, contextmanager
@@ -11,6 +12,7 @@ from tests.support.waiting import until
 
 ROLES = {"bot": 2, "worker": 3}
 START_SECONDS = 240
+LEASE_SECONDS = 5
 
 
 class Member:
@@ -19,7 +21,7 @@ class Member:
     def __init__(self, role):
         self.role, self.port = role, free_port()
         self.process = self.key = None
-        self.ready = self.taken = False
+        self.ready = self.taken = self.wanted = False
         self.signalled = None
 
     def kill(self):
@@ -36,36 +38,55 @@ class Member:
 
 class Cluster:
     def __init__(self, redis, processes):
-        self.redis = redis
+        self.redis, self.processes = redis, processes
         self.members = [Member(role) for role, number in ROLES.items() for _ in range(number)]
         self.ports = [each.port for each in self.members if each.role == "bot"]
         self.crashes = []
         """The log of each process that ended unasked, or badly when asked."""
-        self.store_lock = asyncio.Lock()
+        self.log = []
+        """Each process that was started."""
         self._outages, self._away_since = [], None
-        self._processes = processes
         self._keys = (f"model-key-{number}" for number in count())
 
     @asynccontextmanager
-    async def running(self):
+    async def supervised(self):
         async with asyncio.TaskGroup() as group:
             keepers = [group.create_task(self._keep(member)) for member in self.members]
-            await self.all_ready()
             yield self
             for keeper in keepers:
                 keeper.cancel()
 
-    async def all_ready(self):
+    async def start(self):
+        """Start those that are not running, with the settings that `processes` now has."""
+        for member in self.members:
+            member.wanted = True
         for member in self.members:
             await member.comes_back()
 
+    async def stop(self, role):
+        members = [each for each in self.members if each.role == role]
+        for member in members:
+            await member.comes_back()
+        for member in members:
+            member.wanted = False
+            member.terminate()
+        for member in members:
+            await member.process.exits(START_SECONDS)
+
+    def kill(self):
+        for member in self.members:
+            member.wanted = False
+            member.kill()
+
     async def _keep(self, member):
         while True:
+            await until(lambda: member.wanted, math.inf)
             # The key tells the model which worker asks.
             member.key, member.signalled = next(self._keys), None
             port = member.port if member.role == "bot" else self.ports[0]
             env = {"OPENAI_API_KEY": member.key, "LOOPLINE_HTTP_PORT": str(port)}
-            process = member.process = self._processes.start("loopline", member.role, **env)
+            process = member.process = self.processes.start("loopline", member.role, **env)
+            self.log.append({"log": process.log.name, "role": member.role, "from": time.time()})
             while process.popen.poll() is None:
                 if not (member.ready or member.signalled):
                     member.ready = f"{member.role}_ready" in process.output

@@ -17,7 +17,8 @@ from tests.support.alerts import SECRET, alert
 from tests.support.model_server import call
 from tests.support.model_wire import text_of
 from tests.system.chaos.errand_checker import REPORT, Errand
-from tests.system.chaos.rooms import SlackRoom, TelegramRoom, first_text, room_at
+from tests.system.chaos.pace import GLANCE_SECONDS, PATIENCE_SECONDS
+from tests.system.chaos.rooms import first_text, private_room, room_at
 
 CHATS = {"telegram": "telegram:-30", "slack": "slack:COPS"}
 ON_CALL = {"telegram": 30, "slack": "U30"}
@@ -27,9 +28,7 @@ MESSAGES_TO_AN_ERRAND = 40
 FIRST_ROOM = 100_000
 LONG_SLEEP_SECONDS = 3600
 PAUSES = (0, 0, 0.3, 2)
-GLANCE_SECONDS = 0.2
 PRESS_AGAIN_SECONDS = 3
-PATIENCE_SECONDS = 90
 
 
 def triggers_file():
@@ -77,24 +76,20 @@ class Mind:
 
 
 class Errands:
-    def __init__(self, seed, folder, cluster, telegram, slack):
-        self.seed, self.folder, self.cluster = seed, folder, cluster
-        self._rooms = {"telegram": (TelegramRoom, telegram), "slack": (SlackRoom, slack)}
+    def __init__(self, seed, pace, folder, ports, telegram, slack):
+        self.seed, self.pace, self.folder, self.ports = seed, pace, folder, ports
+        self._platforms = (telegram, slack)
         self._alert_rooms = {platform: room_at(chat, telegram, slack) for platform, chat in CHATS.items()}
         self._players = []
 
-    async def run(self, messages, seconds, faults_over):
+    async def run(self):
         async with aiohttp.ClientSession() as self.http, asyncio.TaskGroup() as group:
-            for number in count():
-                if number * MESSAGES_TO_AN_ERRAND >= messages and faults_over():
-                    break
-                platform, errand = list(CHATS)[number % 2], plan_of(number)
-                room, (room_type, server) = self._alert_rooms[platform], self._rooms[platform]
+            async for number in self.pace.every(MESSAGES_TO_AN_ERRAND):
+                errand, room = plan_of(number), self._alert_rooms[list(CHATS)[number % 2]]
                 if not errand.by_alert:
-                    room = room_type.numbered(server, FIRST_ROOM + number, shared=False)
+                    room = private_room(FIRST_ROOM + number, *self._platforms)
                 self._players.append(player := Player(self, errand, room))
                 group.create_task(player.play())
-                await asyncio.sleep(seconds * MESSAGES_TO_AN_ERRAND / messages)
 
     @property
     def previews(self):
@@ -109,7 +104,8 @@ class Player:
 
     def __init__(self, errands, errand, room):
         self._errands, self._errand, self.room = errands, errand, room
-        self._clock, self._random = errands.cluster.uptime, Random(f"{errand.job} {errands.seed}")
+        self._clock, self._until = errands.pace.clock, errands.pace.until
+        self._random = Random(f"{errand.job} {errands.seed}")
         self._person = ON_CALL[room.platform] if errand.by_alert else room.people[0]
 
     def read(self):
@@ -179,7 +175,7 @@ class Player:
         """To either bot, until one gives a lasting answer."""
         give_up, timeout = self._clock() + PATIENCE_SECONDS, aiohttp.ClientTimeout(total=10)
         while self._clock() < give_up:
-            url = f"http://127.0.0.1:{self._random.choice(self._errands.cluster.ports)}{path}"
+            url = f"http://127.0.0.1:{self._random.choice(self._errands.ports)}{path}"
             with suppress(aiohttp.ClientError, TimeoutError):
                 async with self._errands.http.post(url, timeout=timeout, **request) as response:
                     if response.status != 503:
@@ -195,11 +191,3 @@ class Player:
         own = re.compile(rf"\b{self._errand.job}\b")
         texts = ((each, first_text(each)) for each in self.room.shown)
         return [each for each, text in texts if own.search(text) and re.search(pattern, text)]
-
-    async def _until(self, condition, seconds=PATIENCE_SECONDS):
-        give_up = self._clock() + seconds
-        while not (found := condition()):
-            if self._clock() > give_up:
-                raise TimeoutError
-            await asyncio.sleep(GLANCE_SECONDS)
-        return found

@@ -29,24 +29,33 @@ PADDING = "Padding"
 FILLER = f" {PADDING}" * 400
 
 
+def _name_of(reply):
+    found = PIECE.search(reply) or JOB.search(reply)
+    return found and found[1]
+
+
 class Conversation:
     """What a request holds."""
 
     def __init__(self, request):
         self.messages, self.outcomes, self.called, self.named = [], {}, set(), Counter()
         self.just_cut_off = []
-        calls = {}
+        self.follows = {}
+        """For each message, the answer or the job of the model's last reply before it."""
+        calls, reply = {}, None
         for message in request.messages[1:]:
             text = text_of(message)
             if message["role"] == "assistant":
                 self.just_cut_off = []
                 self.named.update(name for piece in PIECE.findall(text) for name in piece[3].split())
                 calls = {each["id"]: each["function"] for each in message.get("tool_calls") or ()}
+                reply = _name_of(text + "".join(each["arguments"] for each in calls.values()))
             elif message["role"] == "tool":
                 self._add_result(calls[message["tool_call_id"]], text)
             else:
                 text = CONTEXT.sub("", text)
                 self.messages += MESSAGE.findall(text)
+                self.follows |= {name: reply for name, _ in MESSAGE.findall(text)}
                 # These are in the note of a run that waits.
                 self.called.update(JOB.findall(text))
 
@@ -76,15 +85,19 @@ class Conversation:
 
 
 class Model:
-    def __init__(self, seed, mind):
+    def __init__(self, seed, minds):
+        """Each of `minds` replies to one other kind of traffic, and gives None for the rest."""
         self.spoilers = deque()
         """For each of the next requests, an event to set and a function that spoils its reply."""
         self.down = False
         self.workers_lost = []
         self.takeovers = []
         """When a worker was lost with a request open, and when that conversation's next request came."""
+        self.replied_before = {}
+        """For each message, when the reply before it was made. No run can have taken the message sooner."""
+        self._replied = {}
         self._random = Random(f"model {seed}")
-        self._answers, self._mind = count(1), mind
+        self._answers, self._minds = count(1), minds
         self._open = {}
         self._orphaned = {}
 
@@ -98,11 +111,14 @@ class Model:
             self._orphaned.setdefault(chat, time.monotonic())
 
     async def __call__(self, request):
-        if step := self._mind.reply(request):
-            # An errand waits out an outage, but nobody would take up one whose run had failed.
+        if step := next(filter(None, (mind(request) for mind in self._minds)), None):
+            # These wait out an outage, but nobody would take up one whose run had failed.
             await asyncio.sleep(self._random.choice((0, 0.1, 0.3)))
             return Failure(503) if self.down else step
         conversation = Conversation(request)
+        self.replied_before |= {
+            name: self._replied.get(reply, 0) for name, reply in conversation.follows.items()
+        }
         chat = conversation.messages[0][0] if conversation.messages else None
         if chat in self._orphaned:
             self.takeovers.append((self._orphaned.pop(chat), time.monotonic()))
@@ -127,8 +143,10 @@ class Model:
     def _reply(self, conversation):
         random = self._random
         if wanted := conversation.wanted_calls:
+            self._replied.setdefault(wanted[0][0], time.time())
             return Reply(calls=[self._call(tool, job) for job, tool in wanted])
         answer = f"a{next(self._answers)}"
+        self._replied[answer] = time.time()
         pieces, filler = (4, FILLER) if random.random() < 0.04 else (2, "")
         names = ["".join(f" {name}" for name in conversation.news), *[""] * (pieces - 1)]
         text = "\n\n".join(

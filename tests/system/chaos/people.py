@@ -12,50 +12,48 @@ from tests.system.chaos.approvers import Approvers
 from tests.system.chaos.checker import Pressed, Said, Story, is_failure, outstanding
 from tests.system.chaos.desks import AMOUNT
 from tests.system.chaos.model import JOB, PIECE
+from tests.system.chaos.pace import GLANCE_SECONDS, PATIENCE_SECONDS
 from tests.system.chaos.rooms import SlackRoom, TelegramRoom
 
 ASKED_BY = re.compile(r"Asked by User (\d+)")
 TASKS = {"chat": 12, "look": 2, "book": 3, "restart": 3, "refund": 1}
 MESSAGES_IN_A_CHAT = 12
 PAUSES = (0.05, 0.3, 1, 2.5)
-GLANCE_SECONDS = 0.2
 PRESS_AGAIN_SECONDS = 5
-PATIENCE_SECONDS = 90
 MAX_NUDGES = 5
 MAX_CHATS_AT_ONCE = 120
 
 
 class Crowd:
-    def __init__(self, seed, telegram, slack, clock):
-        self.clock = clock
-        """What patience is measured by."""
+    def __init__(self, seed, pace, stages, telegram, slack):
+        self.clock, self.stages = pace.clock, stages
         self.longest_silence = 0
         self.chats = []
-        self.approvers = Approvers(seed, telegram, slack, clock)
+        self.approvers = Approvers(seed, telegram, slack, pace.clock)
         self.names = (f"m{number}" for number in count(1))
         self.recent = deque(maxlen=20)
         """The latest messages, each with its room."""
-        self._seed = seed
+        self._seed, self._pace = seed, pace
         self._platforms = [(TelegramRoom, telegram), (SlackRoom, slack)]
 
-    async def talk(self, messages, seconds, faults_over):
-        """Spread the messages over that time, and go on at that rate while there are faults."""
+    def read(self):
+        return [chat.read() for chat in self.chats]
+
+    async def talk(self):
         async with asyncio.TaskGroup() as group:
-            chatting = group.create_task(self._chat(messages, seconds, faults_over))
+            chatting = group.create_task(self._chat())
             await self.approvers.work(chatting.done)
 
-    async def _chat(self, messages, seconds, faults_over):
+    async def _chat(self):
         places = asyncio.Semaphore(MAX_CHATS_AT_ONCE)
         async with asyncio.TaskGroup() as group:
-            for number in count():
-                if number * MESSAGES_IN_A_CHAT >= messages and faults_over():
-                    break
+            async for number in self._pace.every(MESSAGES_IN_A_CHAT):
                 await places.acquire()
                 room_type, server = self._platforms[number % 2]
                 room = room_type.numbered(server, number, shared=number % 8 >= 6)
                 self.chats.append(chat := Chat(self, room, Random(f"chat {self._seed} {number}")))
                 group.create_task(chat.play()).add_done_callback(lambda _: places.release())
-                await asyncio.sleep(seconds * MESSAGES_IN_A_CHAT / messages)
+                self._pace.messages_left -= MESSAGES_IN_A_CHAT
 
 
 class Chat:
@@ -68,13 +66,15 @@ class Chat:
 
     def read(self):
         self.story.seen = [self.room.read(message) for message in self.room.shown]
+        self.story.arrived = {name: self.room.arrival_of(each) for name, each in self._sent.items()}
         return self.story
 
     async def play(self):
         async with asyncio.TaskGroup() as self._group:
             watching = self._group.create_task(self._watch_for_cards())
             for task in self._random.choices(list(TASKS), list(TASKS.values()), k=MESSAGES_IN_A_CHAT):
-                self._say(task)
+                # The release has no quorums.
+                self._say("book" if task == "refund" and not self._crowd.stages.upgraded.is_set() else task)
                 await asyncio.sleep(self._random.choice(PAUSES))
             await self._wait_for_words()
             # A failure told in words is an answer. What it left open must still be in the conversation.
@@ -87,8 +87,7 @@ class Chat:
 
     def _say(self, task):
         name, person = next(self._crowd.names), self._random.choice(self.room.people)
-        on_their_way = frozenset(n for n, each in self._sent.items() if not self.room.is_handed_over(each))
-        self.story.said.append(Said(name, person, task, on_their_way))
+        self.story.said.append(Said(name, person, task, time.time()))
         self._shown_before[name] = len(self.room.shown)
         self._sent[name] = self.room.say(person, f"{name} {task}")
         self._crowd.recent.append((self.room, self._sent[name]))
@@ -118,7 +117,7 @@ class Chat:
         own = (each for each in self.room.shown if each.buttons and not AMOUNT.search(each.text))
         cards = {self.room.read(each).card for each in own}
         return (
-            not all(map(self.room.is_handed_over, self._sent.values()))
+            not all(map(self.room.arrival_of, self._sent.values()))
             or any(card not in self._decisions or not self._decisions[card].done() for card in cards)
             or bool(pieces and pieces[-1][1] != pieces[-1][2])
         )
@@ -141,6 +140,7 @@ class Chat:
         for bystander in (person for person in self.room.people if person != requester):
             press("Approve", bystander)
         await asyncio.sleep(random.choice(PAUSES))
+        await self._crowd.stages.may_press.wait()
         # Neither platform promises to bring a press again, so people press until one is answered.
         give_up, answers = self._crowd.clock() + PATIENCE_SECONDS, []
         while card.buttons and self._crowd.clock() < give_up:

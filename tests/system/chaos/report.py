@@ -4,12 +4,16 @@ from collections import Counter
 from dataclasses import dataclass
 from statistics import median
 
-from tests.system.chaos.checker import MARKED_REPEATS, OVERTAKEN, is_failure, names_in
+from bot.intake.intake import SENT_BEFORE_STOP
+from tests.system.chaos.checker import MARKED_REPEATS, is_failure, names_in
 from tests.system.chaos.errand_checker import UNKNOWN_DEPLOYS
+from tests.system.chaos.order_checker import ON_THE_WAY, UNDER_THE_RELEASE
+from tests.system.chaos.parcel_checker import TOLD
 from tests.system.chaos.quorum_checker import EARLIER_COPIES
+from tests.system.chaos.stop_checker import UNDER_WAY
 
 EXAMPLES = 5
-ALLOWED = (MARKED_REPEATS, EARLIER_COPIES, OVERTAKEN, UNKNOWN_DEPLOYS)
+ALLOWED = (MARKED_REPEATS, EARLIER_COPIES, ON_THE_WAY, UNDER_THE_RELEASE, UNKNOWN_DEPLOYS, UNDER_WAY, TOLD)
 
 
 @dataclass
@@ -18,8 +22,13 @@ class Report:
     seconds: float
     stories: list
     errands: list
+    chores: list
+    parcels: list
     effects: int
     faults: Counter
+    carried_over: dict
+    """How many cards and jobs waited at the upgrade."""
+    torn_bytes: list
     trail: list
     approvers_presses: int
     copies: int
@@ -27,6 +36,8 @@ class Report:
     previews: int
     takeovers: dict
     """By role: each one's seconds, and whether Redis or another of that role failed meanwhile."""
+    failovers: list
+    """Each one's kind, and the seconds until a new message had its answer."""
     longest_silence: float
 
     @property
@@ -64,6 +75,7 @@ class Report:
             + "".join(f"{times:,} {ending}, " for ending, times in endings.most_common())
             + f"{refused:,} edits refused. The audit trail has {len(self.trail):,} entries",
             self._errands_in_words(),
+            *self._the_rest_in_words(),
             "\nMust be 0",
             *(f"{count:7}  {kind}{self._examples(kind)}" for kind, count in counts.items()),
             "\nAllowed",
@@ -75,7 +87,23 @@ class Report:
                 if times := [seconds for seconds, further in takeovers if further == again]:
                     figures = f"median {median(times):.1f} s, longest {max(times):.1f} s"
                     lines.append(f"{len(times):7}  {name}, {label}: {figures}")
+        if self.failovers:
+            lines.append("\nFrom the loss of the primary to the answer to a new message (goal: 15 s at most)")
+            lines += [f"{seconds:7.1f}  {kind}" for kind, seconds in self.failovers]
         return "\n".join(lines)
+
+    def _the_rest_in_words(self):
+        stopped = sum(chore.shows("Stopped.") for chore in self.chores)
+        returned = sum(bool(each.returned) for each in self.parcels)
+        late = sum(chore.shows(SENT_BEFORE_STOP) for chore in self.chores)
+        yield f"{len(self.chores):,} stops: {stopped:,} found work, and {late:,} overtook their request"
+        yield f"{len(self.parcels):,} files sent, and {returned:,} returned"
+        if self.carried_over:
+            yield "At the upgrade, {cards} cards waited and {jobs} jobs were queued".format(
+                **self.carried_over
+            )
+        if self.torn_bytes:
+            yield f"Torn bytes after each loss of power: {', '.join(map(str, self.torn_bytes))}"
 
     def _errands_in_words(self):
         errands = self.errands
@@ -89,4 +117,4 @@ class Report:
         )
 
     def _examples(self, kind):
-        return f": {', '.join(self.found[kind][:EXAMPLES])}" if self.found[kind] else ""
+        return f": {', '.join(map(str, self.found[kind][:EXAMPLES]))}" if self.found[kind] else ""

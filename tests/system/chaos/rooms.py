@@ -1,11 +1,14 @@
 """A chat on either simulated platform, as people use it."""
 
+import time
 from contextlib import suppress
 
+from tests.support import slack_chats, telegram_chats
 from tests.support.waiting import until
 from tests.system.chaos.checker import Seen
 
 PLACEHOLDER = "…"
+MONOTONIC_ZERO = time.time() - time.monotonic()
 
 
 def first_text(message):
@@ -18,7 +21,16 @@ def room_at(address, telegram, slack):
     return TelegramRoom(telegram, int(name)) if platform == "telegram" else SlackRoom(slack, name)
 
 
+def private_room(number, telegram, slack):
+    """On each platform in turn."""
+    room_type, server = (SlackRoom, slack) if number % 2 else (TelegramRoom, telegram)
+    return room_type.numbered(server, number, shared=False)
+
+
 class Room:
+    def delay_next(self, seconds):
+        self._chat.server.delays.appendleft(seconds)
+
     def is_open_to(self, person):
         return person.startswith(f"{self.platform}:") if self._shared else person == self.address
 
@@ -32,7 +44,7 @@ class Room:
 
 
 class TelegramRoom(Room):
-    platform = "telegram"
+    platform, stop_command = "telegram", "/stop"
 
     def __init__(self, telegram, chat_id, people=()):
         self.people, self.address, self._shared = people, f"telegram:{chat_id}", chat_id < 0
@@ -60,9 +72,16 @@ class TelegramRoom(Room):
     def say(self, person, text):
         return self._say(text, user=person)
 
-    def is_handed_over(self, message):
-        """Updates wait in one queue, so a later one cannot arrive earlier."""
-        return True
+    def send_file(self, person, text, name, data):
+        self._say(text, user=person, file=telegram_chats.File(name, data))
+
+    def time_of(self, message):
+        return MONOTONIC_ZERO + message.at
+
+    def arrival_of(self, message):
+        """Updates wait in one queue, so only one that was delayed can be overtaken."""
+        server, update = self._chat.server, message.update["update_id"]
+        return server.acked_at.get(update) if update in server.delayed else self.time_of(message)
 
     def deliver_again(self, message):
         self._chat.server.redeliver(message.update)
@@ -72,6 +91,10 @@ class TelegramRoom(Room):
         press = self._chat.press(card, label, user=person)
         return lambda: press.answer is not None
 
+    def approve_late(self, card, value, person):
+        """In an app that still shows the buttons."""
+        self._chat.press(card, "Approve", user=person, data=value)
+
     @property
     def shown(self):
         return [each for each in self._chat.messages if first_text(each) != PLACEHOLDER]
@@ -79,11 +102,11 @@ class TelegramRoom(Room):
     def read(self, message):
         if message.buttons:
             self._cards[message] = message.buttons["Approve"]
-        return Seen(first_text(message), self._cards.get(message, ""))
+        return Seen(first_text(message), self._cards.get(message, ""), self.time_of(message))
 
 
 class SlackRoom(Room):
-    platform = "slack"
+    platform, stop_command = "slack", "!stop"
 
     def __init__(self, slack, name, people=()):
         self.people, self.address, self._shared = people, f"slack:{name}", name.startswith("C")
@@ -113,8 +136,14 @@ class SlackRoom(Room):
         self._thread = self._thread or message
         return message
 
-    def is_handed_over(self, message):
-        return any(envelope.acked for envelope in message.envelopes)
+    def send_file(self, person, text, name, data):
+        self._chat.say(text, person, files=[slack_chats.File(name, data)])
+
+    def time_of(self, message):
+        return float(message.ts)
+
+    def arrival_of(self, message):
+        return min((each.acked_at for each in message.envelopes if each.acked), default=None)
 
     def deliver_again(self, message):
         self._chat.deliver(message, retry=1)
@@ -123,9 +152,13 @@ class SlackRoom(Room):
         envelope = self._chat.press(card, label, person)
         return lambda: envelope.acked
 
+    def approve_late(self, card, value, person):
+        self._chat.press(card, "Approve", person)
+
     @property
     def shown(self):
         return [each for each in self._chat.messages if not each.is_preview]
 
     def read(self, message):
-        return Seen(first_text(message), message.every_button.get("Approve", {}).get("value", ""))
+        card = message.every_button.get("Approve", {}).get("value", "")
+        return Seen(first_text(message), card, self.time_of(message))

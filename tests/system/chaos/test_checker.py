@@ -3,9 +3,20 @@
 import pytest
 
 from bot.channel import RESEND_MARK
-from tests.system.chaos.checker import MARKED_REPEATS, OVERTAKEN, Effect, Pressed, Said, Seen, Story, check
+from bot.intake.intake import SENT_BEFORE_STOP
+from tests.system.chaos.checker import MARKED_REPEATS, Effect, Pressed, Said, Seen, Story, check
 from tests.system.chaos.errand_checker import UNKNOWN_DEPLOYS, Errand, check_errands
+from tests.system.chaos.judging import seconds_to_an_answer
+from tests.system.chaos.order_checker import (
+    IN_THE_INBOX,
+    ON_THE_WAY,
+    OUT_OF_ORDER,
+    UNDER_THE_RELEASE,
+    check_order,
+)
+from tests.system.chaos.parcel_checker import TOLD, Parcel, check_parcels
 from tests.system.chaos.quorum_checker import EARLIER_COPIES, Act, Copy, Trail, check_quorums
+from tests.system.chaos.stop_checker import UNDER_WAY, Chore, check_stops
 
 SAID = [Said("m1", "U1", "chat"), Said("m2", "U1", "restart")]
 CARD = Seen("Run restart?", card="c1")
@@ -18,7 +29,6 @@ def answer(names, name="a1", piece=1, pieces=1, mark=""):
 
 WHOLE = "m1 m2 m2=done"
 FINE = {"said": SAID, "seen": [CARD, answer(WHOLE)], "pressed": [Pressed("m2", "U1", "U1", "Approve", at=4)]}
-SWAPPED = [answer("m2 m1 m2=done")]
 
 
 @pytest.mark.parametrize(
@@ -29,10 +39,7 @@ SWAPPED = [answer("m2 m1 m2=done")]
         ("lost", {"seen": [answer("m1 m2")]}),
         ("unanswered", {"met_silence": ["m1"]}),
         ("doubled", {"seen": [answer(WHOLE), answer("m1", "a2")]}),
-        ("out of order", {"seen": SWAPPED}),
-        ("out of order", {"seen": [answer("", piece=2, pieces=2), answer(WHOLE, pieces=2)]}),
-        (None, {"seen": SWAPPED, "said": [SAID[0]._replace(sender="U2"), SAID[1]]}),
-        (OVERTAKEN, {"seen": SWAPPED, "said": [SAID[0], SAID[1]._replace(unacknowledged={"m1"})]}),
+        ("replies out of order", {"seen": [answer("", piece=2, pieces=2), answer(WHOLE, pieces=2)]}),
         ("incomplete replies", {"seen": [answer(WHOLE, pieces=2)]}),
         ("unmarked repeats", {"seen": [answer(WHOLE), answer(WHOLE)]}),
         ("unmarked repeats", {"seen": [CARD, CARD, answer(WHOLE)]}),
@@ -55,6 +62,42 @@ def test_the_checker_counts(expected, changes):
     found = check([Story(**story)], ledger)
 
     assert [kind for kind, cases in found.items() for _ in cases] == ([expected] if expected else [])
+
+
+@pytest.mark.parametrize(
+    ("expected", "changes"),
+    [
+        (ON_THE_WAY, {}),
+        (None, {"names": "m0 m1 m2"}),
+        (None, {"sender": "U2"}),
+        (OUT_OF_ORDER, {"arrived": 1.5}),
+        (OUT_OF_ORDER, {"arrived": 1.5, "upgraded_at": 3}),
+        (IN_THE_INBOX, {"waited_until": {"m2": 6}}),
+        (IN_THE_INBOX, {"waited_until": {"m0": 6}}),
+        (ON_THE_WAY, {"waited_until": {"m2": 4, "m1": 6}}),
+        (ON_THE_WAY, {"waited_until": {"m2": 6}, "arrived": None}),
+        (UNDER_THE_RELEASE, {"waited_until": {"m2": 6}, "upgraded_at": 3}),
+    ],
+)
+def test_the_order_checker_counts(expected, changes):
+    case = {"names": "m0 m2 m1", "sender": "U1", "arrived": 5, "waited_until": {}, "upgraded_at": 0} | changes
+    said = [
+        Said("m0", "U1", "chat"),
+        Said("m1", "U1", "chat", at=1),
+        Said("m2", case["sender"], "chat", at=2),
+    ]
+    story = Story(said, [answer(case["names"])], arrived={"m1": case["arrived"]})
+
+    found = check_order([story], case["waited_until"], case["upgraded_at"])
+
+    assert {kind: cases for kind, cases in found.items() if cases} == ({expected: ["m1"]} if expected else {})
+
+
+def test_a_failover_is_timed_to_the_answer_of_a_message_that_was_sent_after_it():
+    said = [Said("m1", "U1", "chat", at=9), Said("m2", "U1", "chat", at=11)]
+    seen = [answer("m1")._replace(at=12), answer("m2", "a2")._replace(at=17)]
+
+    assert seconds_to_an_answer([Story(said, seen)], since=10) == 7
 
 
 ANN, BO, OUTSIDER = "slack:U11", "telegram:13", "slack:U21"
@@ -163,3 +206,58 @@ def test_the_errand_checker_counts(expected, changes):
     found = check_errands([Errand("errand2", **ERRAND | changes)])
 
     assert {kind for kind, cases in found.items() if cases} == expected
+
+
+STEP = Effect("book", "chore1step0a", at=4)
+LISTED, CARRIED_ON = 'Done: book (job="chore1step0a")', "Carried on after chore1."
+NO_WORDS = "stopped runs that did not end in words"
+
+
+@pytest.mark.parametrize(
+    ("expected", "changes"),
+    [
+        (set(), {}),
+        ({"unconfirmed stops"}, {"confirmed_at": None}),
+        ({UNDER_WAY}, {"ledger": [STEP._replace(at=6)]}),
+        ({"effects after a stop"}, {"ledger": [STEP._replace(at=6)], "started_ms": 5500}),
+        ({"repeated steps of a chore"}, {"ledger": [STEP, STEP]}),
+        ({NO_WORDS}, {"seen": ["Stopped.", CARRIED_ON]}),
+        ({NO_WORDS}, {"seen": ["Nothing is running.", CARRIED_ON], "ledger": []}),
+        (set(), {"seen": ["Nothing is running.", SENT_BEFORE_STOP, CARRIED_ON], "ledger": []}),
+        (set(), {"seen": ["Finished chore1.", "Nothing is running.", CARRIED_ON]}),
+        ({"unanswered after a stop"}, {"seen": ["Stopped.", LISTED]}),
+    ],
+)
+def test_the_stop_checker_counts(expected, changes):
+    fine = {"seen": ["Stopped.", LISTED, CARRIED_ON], "confirmed_at": 5, "ledger": [STEP], "started_ms": 3900}
+    chore = fine | changes
+    rows = [row("call", arguments='{"job": "chore1step0a"}', at_ms=chore.pop("started_ms"))]
+    ledger = chore.pop("ledger")
+
+    found = check_stops([Chore("chore1", **chore)], ledger, rows)
+
+    assert {kind for kind, cases in found.items() if cases} == expected
+
+
+RECEIPT = "Receipt for parcel1: it has seal7, and was sent back."
+NO_FILE = "Receipt for parcel1: it did not arrive."
+
+
+@pytest.mark.parametrize(
+    ("expected", "changes"),
+    [
+        (set(), {}),
+        ({"lost files"}, {"returned": []}),
+        ({"lost files"}, {"seen": []}),
+        ({"lost files"}, {"seen": [NO_FILE], "returned": []}),
+        ({TOLD}, {"seen": ["I could not read parcel1.txt: my store is full.", NO_FILE], "returned": []}),
+        ({"changed files"}, {"returned": [("other", "")]}),
+        ({"changed files"}, {"seen": [RECEIPT.replace("seal7", "seal8")]}),
+        ({"unmarked repeats of files"}, {"returned": [("same", "")] * 2}),
+        (set(), {"returned": [("same", ""), ("same", RESEND_MARK)]}),
+    ],
+)
+def test_the_parcel_checker_counts(expected, changes):
+    parcel = Parcel("parcel1", "seal7", "same", **{"seen": [RECEIPT], "returned": [("same", "")]} | changes)
+
+    assert {kind for kind, cases in check_parcels([parcel]).items() if cases} == expected

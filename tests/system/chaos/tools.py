@@ -5,7 +5,7 @@ import json
 import time
 from pathlib import Path
 
-from loopline import Later, ToolContext, tool
+from loopline import tool
 
 
 def _take_effect(name: str, job: str, amount: int | None = None) -> None:
@@ -42,17 +42,3 @@ async def refund(job: str, seconds: float, desk: int, amount: int) -> str:
     _take_effect("refund", job, amount)
     await asyncio.sleep(seconds)
     return "done"
-
-
-def _hand_over(job: str, address: str) -> None:
-    with Path(f"{job}.address").open("a") as file:
-        file.write(f"{address}\n")
-
-
-@tool(effect="write")
-def deploy(job: str, seconds: float, ctx: ToolContext):
-    """Start a job that calls back, perhaps before this returns."""
-    # With `-> Later`, a call that was cut off before this line would wait an hour, which no chaos run has.
-    _hand_over(job, ctx.callback_url)
-    time.sleep(seconds)
-    return Later(900)
