@@ -7,14 +7,13 @@ import json
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from typing import Any
-from urllib.parse import urlsplit
-from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
 from telegram.error import BadRequest, NetworkError, TelegramError
 from telegram.request import BaseRequest, RequestData
 
 from bot.intake.downloads import read_within
+from loopline_core.proxies import proxy_for
 
 CONNECT_SECONDS = 5
 REQUEST_SECONDS = 15
@@ -38,11 +37,7 @@ class ServerFailed(NetworkError):
 
 class AiohttpRequest(BaseRequest):
     def __init__(self, root: str) -> None:
-        address = urlsplit(root)
-        host = address.hostname or ""
-        direct = host in ("localhost", "127.0.0.1", "::1") or proxy_bypass(host)
-        # Looked up once: `trust_env` would use a thread for each request.
-        self._proxy = None if direct else getproxies().get(address.scheme)
+        self._proxy = proxy_for(root)
         self._session: aiohttp.ClientSession | None = None
 
     @property
