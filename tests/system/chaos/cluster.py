@@ -11,7 +11,7 @@ from tests.support.ports import free_port
 from tests.support.waiting import until
 
 ROLES = {"bot": 2, "worker": 3}
-START_SECONDS = 240
+START_SECONDS = 120
 LEASE_SECONDS = 5
 
 
