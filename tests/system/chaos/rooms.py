@@ -1,5 +1,6 @@
 """A chat on either simulated platform, as people use it."""
 
+import math
 import time
 from contextlib import suppress
 
@@ -67,7 +68,7 @@ class TelegramRoom(Room):
         def prompts():
             return [each for each in self.sent[before:] if each.reply_to is card and "(edit " in each.text]
 
-        self._chat.say(f"amount={amount}", user=person, reply_to=(await until(prompts))[0])
+        self._chat.say(f"amount={amount}", user=person, reply_to=(await until(prompts, math.inf))[0])
 
     def say(self, person, text):
         return self._say(text, user=person)
@@ -123,7 +124,7 @@ class SlackRoom(Room):
 
     async def edit(self, card, person, amount):
         trigger = self._chat.press(card, "Edit", person).payload["trigger_id"]
-        modal = await until(lambda: self._chat.server.modals.opened.get(trigger))
+        modal = await until(lambda: self._chat.server.modals.opened.get(trigger), math.inf)
         if "amount" in modal.values:
             # The simulator asserts that a submission is acknowledged, which a bot that dies cannot do.
             with suppress(AssertionError):

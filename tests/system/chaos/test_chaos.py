@@ -5,12 +5,19 @@ from tests.system.chaos.run import run_chaos
 
 
 @pytest.mark.slow
-@pytest.mark.timeout(600)
-async def test_the_promises_hold_through_every_kind_of_fault(tmp_path):
-    report = await run_chaos(tmp_path, seed=1, messages=320, faults=25, seconds=12)
+@pytest.mark.timeout(900)
+@pytest.mark.parametrize(
+    ("redis", "stages", "faults", "kinds"),
+    [("sentinel", ("release", "polling", "webhooks"), 88, 30), ("single", ("polling",), 30, 27)],
+)
+async def test_the_promises_hold_through_every_kind_of_fault(tmp_path, redis, stages, faults, kinds):
+    options = {"redis": redis, "stages": stages, "faults": faults}
+    report = await run_chaos(tmp_path, seed=1, messages=400, seconds=faults * 0.7, **options)
 
     assert not report.broken, f"{report}\nLogs: {tmp_path}"
-    assert report.messages >= 320 and report.faults.total() == 25 and len(report.faults) == 24
+    assert report.messages >= 400 and report.faults.total() == faults and len(report.faults) == kinds
+    assert any(each.returned for each in report.parcels)
+    assert any(each.shows("Stopped.") for each in report.chores)
     assert report.effects and any(story.pressed for story in report.stories)
     assert {"approved", "edited"} <= set(report.quorums[0])
     assert len(report.errands) >= 8 and any(each.callbacks for each in report.errands)
