@@ -133,5 +133,6 @@ class Cluster:
         """A clock that stands still during an outage."""
         return (self._away_since or time.monotonic()) - sum(end - start for start, end in self._outages)
 
-    def had_outage(self, start, end):
-        return any(began < end and start < ended for began, ended in self._outages)
+    def outage_between(self, start, end):
+        """In seconds."""
+        return sum(max(min(end, ended) - max(start, began), 0) for began, ended in self._outages)

@@ -9,7 +9,7 @@ from tests.system.chaos.evidence import keep_lines, read_ledger
 from tests.system.chaos.order_checker import check_order
 from tests.system.chaos.parcel_checker import check_parcels
 from tests.system.chaos.quorum_checker import check_quorums
-from tests.system.chaos.report import Report
+from tests.system.chaos.report import Report, Takeover
 from tests.system.chaos.stop_checker import check_stops, is_step
 
 
@@ -70,15 +70,14 @@ def seconds_to_an_answer(stories, since):
 
 def _takeovers(run):
     def timed(takeovers, losses):
-        return [
-            (end - start, run.cluster.had_outage(start, end) or any(start < at < end for at in losses))
-            for start, end in takeovers
-        ]
+        for start, end in takeovers:
+            outage = run.cluster.outage_between(start, end)
+            yield Takeover(end - start, outage, bool(outage) or any(start < at < end for at in losses))
 
     lost = run.faults.pollers_lost
     # After the last loss, the bots may have moved to webhooks.
     polls = [(at, min(later)) for at in lost if (later := [t for t in run.telegram.new_pollers if t > at])]
     return {
-        "worker": timed(run.model.takeovers, run.model.workers_lost),
-        "Telegram poller": timed(polls, lost),
+        "worker": list(timed(run.model.takeovers, run.model.workers_lost)),
+        "Telegram poller": list(timed(polls, lost)),
     }

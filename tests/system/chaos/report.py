@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass
 from statistics import median
+from typing import NamedTuple
 
 from bot.intake.intake import SENT_BEFORE_STOP
 from tests.system.chaos.checker import MARKED_REPEATS, is_failure, names_in
@@ -14,6 +15,14 @@ from tests.system.chaos.stop_checker import UNDER_WAY
 
 EXAMPLES = 5
 ALLOWED = (MARKED_REPEATS, EARLIER_COPIES, ON_THE_WAY, UNDER_THE_RELEASE, UNKNOWN_DEPLOYS, UNDER_WAY, TOLD)
+
+
+class Takeover(NamedTuple):
+    seconds: float
+    outage: float
+    """Those of the seconds in which Redis was away."""
+    further_failure: bool
+    """Whether Redis or another process of that role failed meanwhile."""
 
 
 @dataclass
@@ -35,7 +44,7 @@ class Report:
     found: dict
     previews: int
     takeovers: dict
-    """By role: each one's seconds, and whether Redis or another of that role failed meanwhile."""
+    """By role."""
     failovers: list
     """Each one's kind, and the seconds until a new message had its answer."""
     longest_silence: float
@@ -84,8 +93,10 @@ class Report:
         ]
         for name, takeovers in self.takeovers.items():
             for label, again in (("one failure", False), ("a further failure meanwhile", True)):
-                if times := [seconds for seconds, further in takeovers if further == again]:
+                if these := [each for each in takeovers if each.further_failure == again]:
+                    times, with_redis = [t.seconds for t in these], max(t.seconds - t.outage for t in these)
                     figures = f"median {median(times):.1f} s, longest {max(times):.1f} s"
+                    figures += f", or {with_redis:.1f} s with Redis up" if again else ""
                     lines.append(f"{len(times):7}  {name}, {label}: {figures}")
         if self.failovers:
             lines.append("\nFrom the loss of the primary to the answer to a new message (goal: 15 s at most)")

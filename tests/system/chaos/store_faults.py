@@ -13,9 +13,16 @@ from loopline_core.programs import find_store_server
 from tests.support.sentinel import Server, eventually
 from tests.system.chaos.cluster import LEASE_SECONDS
 
+
+def _heal(server):
+    server.heal()
+    # A Sentinel that connected meanwhile was refused as the peer, and would not try to sign in again.
+    server.client.execute_command("CLIENT", "KILL", "USER", "default")
+
+
 FAILOVERS = {
     "kill primary": (Server.kill, Server.start),
-    "cut off primary": (Server.cut_off, Server.heal),
+    "cut off primary": (Server.cut_off, _heal),
     "freeze primary": (Server.freeze, Server.thaw),
 }
 
