@@ -31,14 +31,16 @@ class Kept(NamedTuple):
 
     total: float
     by_family: dict[str, float]
+    later: float
+    """For the next turn in the same chat."""
 
 
 def reading(kind: str, request: Request) -> Reply:
     """Read three pages, one in each round, and then answer in prose."""
     if request.system.startswith(EXTRACTION_PROMPT):
         return Reply("{}")
-    number = int(QUESTION.findall(" ".join(request.texts("user")))[-1])
-    read = len(request.texts("tool"))
+    asked = QUESTION.findall(" ".join(request.texts("user")))
+    number, read = int(asked[-1]), len(request.texts("tool")) - READS * (len(set(asked)) - 1)
     if read < READS:
         arguments = f'{{"kind": "{kind}", "number": {number * READS + read}}}'
         # As long and as random as a provider's ids.
@@ -59,14 +61,14 @@ async def _by_family(store: Store) -> Counter[str]:
     return used
 
 
-async def _turns(stage: Stage, store: Store) -> None:
-    await stage.seconds_for([None] * CHATS)
+async def _turns(stage: Stage, store: Store, first_chat: int) -> None:
+    await stage.seconds_for(range(first_chat, first_chat + CHATS))
 
     async def is_settled() -> bool:
         return not await store.call("EXISTS", Key.DUE, Key.DELIVERIES + "telegram")
 
     await until(is_settled, 60)
-    # Redis trims its buffers, and the console indexes the runs, within seconds.
+    # Redis trims its clients' buffers within seconds.
     await asyncio.sleep(3)
 
 
@@ -78,24 +80,27 @@ async def measure(kind: str, checkout: Path | None = None) -> Kept:
         if kind != "hi":
             stage.model.otherwise = lambda request: reading(kind, request)
         # The first crowd also pays for loading scripts, and for Redis's statistics on each command.
-        await _turns(stage, store)
-        families, used = await _by_family(store), await _used(store)
-        await _turns(stage, store)
-        grown, families = await _used(store) - used, await _by_family(store) - families
-    return Kept(grown / CHATS, {name: size / CHATS for name, size in families.items()})
+        await _turns(stage, store, 10_000)
+        families, before = await _by_family(store), await _used(store)
+        await _turns(stage, store, 20_000)
+        families, after = await _by_family(store) - families, await _used(store)
+        await _turns(stage, store, 20_000)
+        later = await _used(store) - after
+    by_family = {name: size / CHATS for name, size in families.items()}
+    return Kept((after - before) / CHATS, by_family, later / CHATS)
 
 
 async def report(checkout: Path | None = None) -> str:
     kept = {kind: await measure(kind, checkout) for kind in TURNS}
-    families = [name for name, size in Counter(kept["prose"].by_family).most_common() if size >= 100]
+    families = [name for name, size in Counter(kept["prose"].by_family).most_common() if size >= 250]
     lines = [
         f"Redis memory that a turn keeps, in kB, over {CHATS} new chats. The total is by `INFO memory`, "
         "and each family of keys by `MEMORY USAGE`.\n",
-        f"| Turn | Total | {' | '.join(f'`{name}`' for name in families)} | The rest | Within 8 kB |",
-        "|---" * (len(families) + 4) + "|",
+        f"| Turn | Total | {' | '.join(f'`{name}`' for name in families)} | The rest | Within 8 kB | Next turn |",
+        "|---" * (len(families) + 5) + "|",
     ]
-    for kind, (total, by_family) in kept.items():
+    for kind, (total, by_family, later) in kept.items():
         sizes = [by_family.get(name, 0) for name in families]
         cells = " | ".join(f"{size / 1000:.1f}" for size in (total, *sizes, total - sum(sizes)))
-        lines.append(f"| {TURNS[kind]} | {cells} | {verdict(total <= GOAL_BYTES)} |")
+        lines.append(f"| {TURNS[kind]} | {cells} | {verdict(total <= GOAL_BYTES)} | {later / 1000:.1f} |")
     return "\n".join(lines)
