@@ -93,11 +93,12 @@ async def measure(kind: str, checkout: Path | None = None) -> Kept:
 async def report(checkout: Path | None = None) -> str:
     kept = {kind: await measure(kind, checkout) for kind in TURNS}
     families = [name for name, size in Counter(kept["prose"].by_family).most_common() if size >= 250]
+    heads = ["Turn", "Total", *(f"`{name}`" for name in families), "The rest", "Within 8 kB", "Next turn"]
     lines = [
         f"Redis memory that a turn keeps, in kB, over {CHATS} new chats. The total is by `INFO memory`, "
         "and each family of keys by `MEMORY USAGE`.\n",
-        f"| Turn | Total | {' | '.join(f'`{name}`' for name in families)} | The rest | Within 8 kB | Next turn |",
-        "|---" * (len(families) + 5) + "|",
+        f"| {' | '.join(heads)} |",
+        "|---" * len(heads) + "|",
     ]
     for kind, (total, by_family, later) in kept.items():
         sizes = [by_family.get(name, 0) for name in families]
