@@ -92,13 +92,14 @@ def forecast(used: int, limit: int | None, trend: Trend | None) -> Outlook:
     rate = max(round(trend.bytes_a_day), 0)
     level = used + round(rate * trend.days_to_level)
     known = known.but(bytes_a_day=rate, level_bytes=level)
+    lately = "in the last day" if round(trend.days) == 1 else f"in the last {trend.days:.0f} days"
     if not rate:
-        return known.but(text=f"{use} It has not grown in {_days(trend.days)}.{unknown}")
-    pace = f"{use} It has grown by {_size(rate)} a day for {_days(trend.days)}. At this rate it"
+        return known.but(text=f"{use} It has not grown {lately}.{unknown}")
+    pace = f"{use} It grew by {_size(rate)} a day {lately}. At this rate it"
     if limit is None or level < limit:
         return known.but(text=f"{pace} levels off near {_size(level)}, as old data expires.{unknown}")
     left = max(limit - used, 0) / rate
-    text = f"{pace} is full {f'in about {_days(left)}' if left >= 1 else 'within a day'}."
+    text = f"{pace} is full {f'in about {left:,.0f} days' if left >= 2 else 'within two days'}."
     return known.but(days_left=round(left, 1), is_short=is_short or left <= SHORT_DAYS, text=text)
 
 
@@ -109,7 +110,3 @@ def _size(size: float) -> str:
         if size < 1000:
             break
     return f"{size:.1f} {unit}" if size < 10 else f"{size:,.0f} {unit}"
-
-
-def _days(days: float) -> str:
-    return "a day" if round(days) == 1 else f"{days:,.0f} days"
