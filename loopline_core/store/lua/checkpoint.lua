@@ -1,5 +1,6 @@
 -- Record a run's state and everything that goes with it. Returns {'ok', joiners}, {'ended', its record
--- if that is worth packing}, {'cancelled', outcome} or {'lost'}. Its entries for the transcript are attached.
+-- if that is worth packing}, {'cancelled', outcome} or {'lost'}.
+-- Attached: the items for the transcript, and then a value for each name in `fields`.
 -- args: session, run, token, sequence, fields, writes, progress, stopping, next
 local MIN_PACKED_BYTES, MAX_PACKED_FIELDS = 1200, 2000
 
@@ -28,7 +29,9 @@ end
 if not held then return {'lost'} end
 if cancelled and not args.stopping then return {'cancelled', cancelled} end
 
-call('HSET', key, 'written', stamp, unpack(args.fields))
+local fields = {}
+for at = #args.fields, 1, -1 do fields[2 * at - 1], fields[2 * at] = args.fields[at], table.remove(attached) end
+call('HSET', key, 'written', stamp, unpack(fields, 1, 2 * #args.fields))
 if stuck and args.progress then call('HDEL', key, 'stuck') end
 if args.next == 'end' then
   end_run(run)
