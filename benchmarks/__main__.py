@@ -21,7 +21,9 @@ from benchmarks import (
     isolation,
     langgraph,
     measures,
+    memory,
     nanobot,
+    prefix,
     report,
     sleepers,
     triggers,
@@ -32,6 +34,8 @@ from loopline_core.programs import find_store_server
 
 # Measures with no subject to compare. Each gives its own table.
 PARTS = {
+    "prefix": prefix.report,
+    "memory": memory.report,
     "rules": decisions.report,
     "audit": audit.report,
     "console": console.report,
