@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from redis.connection import parse_url
+from redis.asyncio.connection import parse_url
 
 from loopline_core.configuration import load_settings
 from loopline_core.settings.redis_url import sentinel_url

@@ -13,6 +13,7 @@ from loopline_core.settings import Settings
 from loopline_core.settings.fields import SettingsError
 from loopline_core.store import Store, StoreUnavailable, open_store, presence
 from loopline_core.store.embedded import MAX_LOG_BYTES, private_folder, running_store, store_url
+from loopline_core.store.pipe import REPLY_SECONDS
 from loopline_core.tasks import in_background
 
 MAX_FAILED_STARTS = 3
@@ -27,7 +28,9 @@ async def joined_store(settings: Settings, *, wait_for_replicas: bool = True) ->
     """
     async with (
         running_store(settings),
-        open_store(settings, upgrade=False, wait_for_replicas=wait_for_replicas) as store,
+        open_store(
+            settings, upgrade=False, wait_for_replicas=wait_for_replicas, patience=REPLY_SECONDS
+        ) as store,
     ):
         yield store
 

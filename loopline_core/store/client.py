@@ -44,6 +44,7 @@ class Store:
         server: Server | None = None,
         retry_seconds: float = RETRY_SECONDS,
         clock: Clock | None = None,
+        patience: float | None = None,
     ) -> None:
         self.settings = settings
         self.clock = clock or Clock()
@@ -58,8 +59,8 @@ class Store:
         """Work that lasts until the store closes."""
         connection = self.connect()
         self.database = connection.db
-        # Soon enough to renew a lease over a new connection.
-        patience = max(settings.lease_seconds / 2, MIN_PATIENCE_SECONDS)
+        # By default, soon enough to renew a lease over a new connection.
+        patience = patience or max(settings.lease_seconds / 2, MIN_PATIENCE_SECONDS)
         self._pipe = Pipe(connection, patience, self.server.replicas)
 
     async def call(self, *command: str | bytes | int | float, binary: bool = False) -> Any:
@@ -175,8 +176,10 @@ async def open_store(
     upgrade: bool = True,
     clock: Clock | None = None,
     wait_for_replicas: bool = True,
+    patience: float | None = None,
 ) -> AsyncIterator[Store]:
-    store = Store(settings, Server(settings, wait_for_replicas=wait_for_replicas), retry_seconds, clock)
+    server = Server(settings, wait_for_replicas=wait_for_replicas)
+    store = Store(settings, server, retry_seconds, clock, patience)
     try:
         try:
             if not await store.check():

@@ -16,7 +16,7 @@ from loopline_core.store.replicas import Replicas
 Command = tuple[str | bytes | int | float, ...]
 
 REPLY_SECONDS = 10
-"""For a connection that holds no lease, and cannot ask again."""
+"""For commands such as a backup, which hold no lease and may be far from the server."""
 SLOWEST_BYTES_A_SECOND = 500_000
 MAX_BATCH = 256
 TRANSIENT_ERRORS = (exceptions.ReadOnlyError, exceptions.MasterDownError)
@@ -108,7 +108,7 @@ class Pipe:
     async def _round_trip(self, sent: list[_Request], packed: bytes, replicas: Replicas | None) -> list[Any]:
         connection, replies = self._connection, []
         patience = self._patience + len(packed) / SLOWEST_BYTES_A_SECOND
-        async with asyncio.timeout(patience):
+        async with asyncio.timeout(patience) as silence:
             if replicas:
                 # Connecting comes first, since that is when the Sentinels are first asked.
                 await connection.connect_check_health(check_health=False)
@@ -123,6 +123,7 @@ class Pipe:
                     raise
                 except exceptions.ResponseError as error:
                     replies.append(error)
+                silence.reschedule(asyncio.get_running_loop().time() + patience)
             if replicas:
                 await replicas.confirm(connection, needed)
         return replies

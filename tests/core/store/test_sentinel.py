@@ -132,6 +132,14 @@ async def test_nothing_more_is_written_while_a_replica_that_could_be_promoted_is
 
 
 @pytest.mark.slow
+async def test_a_silent_server_is_given_up_within_a_lease(group):
+    async with opened(plain(group.primary)) as store:
+        with frozen(group.primary), pytest.raises(StoreUnavailable, match="did not answer"):
+            async with asyncio.timeout(store.settings.lease_seconds):
+                await store.call("PING")
+
+
+@pytest.mark.slow
 async def test_a_replica_is_not_taken_for_the_primary(group):
     with pytest.raises(SettingsError, match="point REDIS_URL at the primary"):
         async with opened(plain(group.replicas[0]), redis_replicas=1):
