@@ -106,6 +106,8 @@ class Server:
 
     def heal(self):
         self.client.execute_command("ACL", "SETUSER", PEER, "on")
+        # A Sentinel that failed to sign in meanwhile keeps that connection, and does not try again.
+        self.client.execute_command("CLIENT", "KILL", "USER", "default")
 
 
 class SentinelGroup:
