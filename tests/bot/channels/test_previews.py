@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from bot.previews import previews
+from bot.previews.posts import POSTED
 from bot.previews.progress import Progress
 from loopline import tool
 from loopline_core.events import LiveEvent
@@ -14,7 +14,7 @@ from loopline_core.transcript import Entry
 from tests.support.scripted import Script, call
 from tests.support.waiting import until
 from worker.models.interface import ModelReply
-from worker.tools.tool import Child, Delegation
+from worker.tools.results import Child, Delegation
 
 
 class Puppet(Script):
@@ -182,7 +182,7 @@ async def test_the_preview_of_a_bot_that_died_is_removed_by_the_next(platform, l
 
 
 async def _no_records(system, platform):
-    return not await ChannelState(system.store, platform.name).fields(previews.POSTED)
+    return not await ChannelState(system.store, platform.name).fields(POSTED)
 
 
 async def test_of_several_bots_one_draws_and_any_may_deliver(platform, launch, model):
