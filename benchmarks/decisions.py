@@ -12,7 +12,7 @@ from loopline_core.messages import Route, Sender
 from worker.policy.decision import Always, Ask, decide
 from worker.policy.rules import policy_for
 from worker.policy.variables import variables_of
-from worker.tools.tool import as_tool
+from worker.tools.decorator import as_tool
 
 RULES = 500
 SAMPLES = 300

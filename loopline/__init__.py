@@ -2,7 +2,9 @@
 
 from typing import TYPE_CHECKING
 
-from worker.tools.tool import Later, NeedsApproval, OutcomeUnknown, ToolContext, ToolError, tool
+from worker.tools.context import ToolContext
+from worker.tools.decorator import tool
+from worker.tools.results import Later, NeedsApproval, OutcomeUnknown, ToolError
 
 __all__ = [
     "Client",

@@ -28,7 +28,8 @@ from worker.runs.posts import Posts
 from worker.runs.run import Run
 from worker.runs.watchdog import Watchdog
 from worker.services.workspace.erasure import AwaitErasure, finish_erasure
-from worker.tools.tool import Source, Tool, as_tool
+from worker.tools.decorator import as_tool
+from worker.tools.tool import Source, Tool
 from worker.tools.toolbox import Toolbox
 
 TimerHandler = Callable[[str], Awaitable[Sequence[Write]]]

@@ -5,7 +5,10 @@ from dataclasses import replace
 from typing import Any
 
 from loopline_core.settings import Settings
-from worker.tools.tool import Tool, ToolContext, ToolError, as_tool
+from worker.tools.context import ToolContext
+from worker.tools.decorator import as_tool
+from worker.tools.results import ToolError
+from worker.tools.tool import Tool
 from worker.tools.toolbox import Toolbox
 
 HARMLESS = (

@@ -12,7 +12,7 @@ from loopline_core.store.families import Keys
 from loopline_core.store.outbox import notice
 from loopline_core.store.timers import Timer
 from worker.runtime import Runtime
-from worker.tools.tool import RunContext
+from worker.tools.context import RunContext
 
 __all__ = [
     "Answer",

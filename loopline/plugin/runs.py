@@ -46,16 +46,7 @@ from worker.services.metering import (
 )
 from worker.services.threads import in_own_thread
 from worker.services.utility_model import ask_utility, room_for_text
-from worker.tools.tool import (
-    CardText,
-    Child,
-    ChildResult,
-    Delegation,
-    Marked,
-    MarkedError,
-    Source,
-    Suspension,
-    Tool,
-    as_tool,
-)
+from worker.tools.decorator import as_tool
+from worker.tools.results import Child, ChildResult, Delegation, Marked, MarkedError, Suspension
+from worker.tools.tool import CardText, Source, Tool
 from worker.waits.children import marked_report

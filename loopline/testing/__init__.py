@@ -8,7 +8,7 @@ from loopline.testing.live import LiveChat, live_chat
 from loopline.testing.script import ScriptedModel, call
 from loopline_core.messages import Sender
 from loopline_core.records import new_id
-from worker.tools.tool import ToolContext
+from worker.tools.context import ToolContext
 
 __all__ = ["Harness", "LiveChat", "ScriptedModel", "ToolResult", "call", "live_chat", "tool_context"]
 

@@ -37,7 +37,7 @@ from worker.runs.hooks import Hook
 from worker.runs.planner import plan
 from worker.runs.run import Run
 from worker.runtime import Runtime
-from worker.tools.tool import as_text
+from worker.tools.results import as_text
 from worker.waits.arrivals import arrivals
 
 USER = "terminal:tester"

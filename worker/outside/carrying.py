@@ -12,7 +12,8 @@ from loopline_core.transcript import Entry
 from worker.machine.state import Call, CallResult
 from worker.outside.links import Given, addresses_in
 from worker.outside.reading import in_entries, marks_of, note_entered
-from worker.tools.tool import Marked, MarkedError, Tool
+from worker.tools.results import Marked, MarkedError
+from worker.tools.tool import Tool
 
 if TYPE_CHECKING:
     from worker.runs.run import Run

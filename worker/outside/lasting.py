@@ -7,7 +7,7 @@ from loopline_core.approvals import Demand
 from loopline_core.marks import Marks
 from worker.outside.reading import entered
 from worker.runs.run import Run
-from worker.tools.tool import RunContext
+from worker.tools.context import RunContext
 
 
 def lasting_guard(reason: str) -> Callable[[Run, dict[str, Any]], Demand | None]:

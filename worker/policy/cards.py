@@ -21,7 +21,8 @@ from worker.policy.routing import Reach, served_channels
 from worker.policy.variables import defaults_of
 from worker.runs.context import context_for
 from worker.runs.run import Run
-from worker.tools.tool import CardText, Tool, as_text
+from worker.tools.results import as_text
+from worker.tools.tool import CardText, Tool
 
 HEADLINE_VALUE_CHARS = 40
 SAID_CHARS = 400

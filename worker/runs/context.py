@@ -1,4 +1,4 @@
-"""What a tool is told about its call."""
+"""Building a call's context."""
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -8,7 +8,7 @@ from loopline_core.messages import Sender
 from loopline_core.progress import ProgressLine
 from worker.machine.state import Call
 from worker.runs.run import Run
-from worker.tools.tool import RunContext
+from worker.tools.context import RunContext
 
 
 def context_for(

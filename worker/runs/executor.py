@@ -22,18 +22,17 @@ from worker.runs.context import context_for, showing_progress
 from worker.runs.hooks import Hook
 from worker.runs.run import Run
 from worker.services.workspace.watching import mark_saved_result, watched
-from worker.tools.tool import (
-    NO_CALLBACKS,
+from worker.tools.context import NO_CALLBACKS, RunContext
+from worker.tools.results import (
     Delegation,
     Later,
     NeedsApproval,
     OutcomeUnknown,
-    RunContext,
     Suspension,
-    Tool,
     ToolError,
     as_text,
 )
+from worker.tools.tool import Tool
 from worker.waits.opening import suspended
 
 log = structlog.get_logger()

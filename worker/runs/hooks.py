@@ -17,7 +17,8 @@ from worker.models.interface import ModelError, ModelReply, ModelRequest
 
 if TYPE_CHECKING:
     from worker.runs.run import Run
-    from worker.tools.tool import RunContext, Suspension
+    from worker.tools.context import RunContext
+    from worker.tools.results import Suspension
 
 
 class Halt(Exception):

@@ -14,7 +14,8 @@ from loopline_core.settings import Settings
 from loopline_core.settings.fields import SettingsError
 from loopline_core.settings.rules import RuleSettings
 from worker.policy.rules import Policy, matches, policy_for
-from worker.tools.tool import Source, Tool, as_tool, tool_of
+from worker.tools.decorator import as_tool, tool_of
+from worker.tools.tool import Source, Tool
 
 if TYPE_CHECKING:
     from worker.runs.run import Run

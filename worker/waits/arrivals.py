@@ -9,7 +9,7 @@ from worker.policy.verdicts import verdicts
 from worker.runs.executor import failure, fit
 from worker.runs.hooks import Hook
 from worker.runs.run import Run
-from worker.tools.tool import Marked, ToolError, as_text
+from worker.tools.results import Marked, ToolError, as_text
 from worker.waits.children import child_results, marked_report
 from worker.waits.opening import suspended
 

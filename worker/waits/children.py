@@ -12,7 +12,7 @@ from worker.outside.carrying import written_by_model
 from worker.outside.links import Given
 from worker.outside.reading import in_entries
 from worker.runs.run import Run
-from worker.tools.tool import Child, ChildResult, Delegation, Marked, ToolError
+from worker.tools.results import Child, ChildResult, Delegation, Marked, ToolError
 
 
 def child_messages(run: Run, delegation: Delegation) -> tuple[RuntimeMessage, ...]:

@@ -7,7 +7,7 @@ from worker.machine.state import Call
 from worker.outside.carrying import written_by_model
 from worker.outside.replies import defused
 from worker.runs.run import Run
-from worker.tools.tool import Delegation, Suspension
+from worker.tools.results import Delegation, Suspension
 from worker.waits.children import child_messages
 
 

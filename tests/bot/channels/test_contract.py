@@ -16,7 +16,7 @@ from loopline_core.store.keys import Key
 from tests.support.platforms import on_every_platform
 from tests.support.scripted import call
 from tests.support.waiting import until
-from worker.tools.tool import tool_of
+from worker.tools.decorator import tool_of
 
 pytestmark = [on_every_platform, pytest.mark.usefixtures("no_previews")]
 

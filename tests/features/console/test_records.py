@@ -16,7 +16,7 @@ from tests.features.console.week import GROUP, PRICES, PRIVATE, priced, serve_we
 from tests.support.scripted import call
 from tests.support.system import OWNER
 from worker.models.interface import ModelError
-from worker.tools.tool import Child, Delegation
+from worker.tools.results import Child, Delegation
 
 
 async def listed(visitor, **query):

@@ -17,7 +17,7 @@ from worker.models.interface import ModelReply, Usage
 from worker.runs.hooks import Hook
 from worker.services.metering import CapReached
 from worker.services.utility_model import ask_utility
-from worker.tools.tool import Child, Delegation
+from worker.tools.results import Child, Delegation
 
 OTHER = "telegram:2"
 PRICED = {"models": {"big": {"input_price": 2, "output_price": 10, "cached_price": 0.5}}}

@@ -12,7 +12,7 @@ from loopline_core.store import runs
 from tests.support.api import serve
 from tests.support.scripted import call
 from tests.system.end_to_end.deployment import deployment
-from worker.tools.tool import Child, Delegation
+from worker.tools.results import Child, Delegation
 
 __all__ = ["serve"]
 

@@ -15,7 +15,7 @@ from tests.support.samples import pdf
 from tests.support.scripted import call
 from tests.support.site import Site, article
 from tests.support.tool_calls import result_of
-from worker.tools.tool import ToolError
+from worker.tools.results import ToolError
 
 
 async def failure_of(url, **settings):

@@ -12,7 +12,7 @@ from loopline.features.web import engines
 from loopline_core.configuration import build_settings
 from loopline_core.settings.fields import SettingsError
 from tests.support.tool_calls import result_of
-from worker.tools.tool import ToolError
+from worker.tools.results import ToolError
 
 
 @pytest.fixture(autouse=True)

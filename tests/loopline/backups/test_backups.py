@@ -28,7 +28,7 @@ from tests.support.scripted import call
 from tests.support.system import OWNER, RecordingChannel, System
 from tests.support.trails import facts_in, fill
 from tests.support.waiting import until
-from worker.tools.tool import Suspension
+from worker.tools.results import Suspension
 
 
 @pytest.fixture(scope="module")

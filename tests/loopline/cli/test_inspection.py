@@ -13,7 +13,7 @@ from loopline_core.messages import Profile, Sender
 from tests.support.scripted import call
 from tests.support.system import OWNER, RecordingChannel
 from tests.support.waiting import until
-from worker.tools.tool import Child, Delegation
+from worker.tools.results import Child, Delegation
 
 HOSTILE = "\x1b]0;owned\x07\x1b[2J\x9b1m\u202e\r"
 

@@ -10,7 +10,7 @@ from loopline_core.store.keys import Key
 from tests.support.scripted import call
 from tests.support.waiting import until
 from worker.runs.hooks import Hook
-from worker.tools.tool import RunContext
+from worker.tools.context import RunContext
 
 WRONG_TYPE = ("RPUSH", Key.FORMAT, "private words")
 

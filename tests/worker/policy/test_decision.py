@@ -11,7 +11,7 @@ from loopline_core.messages import Route, Sender
 from worker.policy.decision import Allow, Always, Ask, Deny, decide
 from worker.policy.rules import policy_for
 from worker.policy.variables import argv_of, variables_of
-from worker.tools.tool import as_tool
+from worker.tools.decorator import as_tool
 
 SATURDAY_NIGHT = datetime(2026, 12, 26, 23, 30, tzinfo=UTC)
 

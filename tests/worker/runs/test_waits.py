@@ -12,7 +12,7 @@ from tests.support.scripted import call
 from tests.support.system import OWNER
 from tests.support.waiting import until
 from worker.runs.hooks import Hook, Pause
-from worker.tools.tool import Suspension
+from worker.tools.results import Suspension
 
 DAY = 86_400
 

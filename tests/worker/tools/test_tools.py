@@ -16,7 +16,8 @@ from tests.support.scripted import call, echo
 from tests.support.waiting import until
 from worker.models.interface import ModelReply
 from worker.policy.rules import policy_for
-from worker.tools.tool import Child, Delegation, tool_of
+from worker.tools.decorator import tool_of
+from worker.tools.results import Child, Delegation
 from worker.tools.toolbox import load_tools
 
 

@@ -13,7 +13,7 @@ from loopline_core.store.keys import Key
 from worker.services.threads import in_own_thread
 from worker.services.workspace.folders import Folders
 from worker.services.workspace.ledger import RESULT, FileMark, Ledger, combined
-from worker.tools.tool import Marked
+from worker.tools.results import Marked
 
 if TYPE_CHECKING:
     from worker.runs.run import Run
