@@ -7,6 +7,7 @@ from loopline.features import discord
 from loopline.plugin.channels import Timings
 from tests.support.discord_chats import BOT, File
 from tests.support.discord_server import DiscordServer
+from tests.support.platform_driver import Driver
 
 
 class Bookmarked(DiscordServer):
@@ -22,32 +23,16 @@ class Bookmarked(DiscordServer):
         return [each for each in said if each.id > bookmark]
 
 
-class Discord:
+class Discord(Driver):
     name, Server, File = "discord", Bookmarked, File
     send, edit, delete, download = "send", "edit", "delete", "download"
     no_posts = {"kind": 50013}  # noqa: RUF012
     bad_markup = None
     """Discord takes any text."""
 
-    def __init__(self, server):
-        self.server = server
-        self.timings = {"resend_pauses": (0.02,)}
-
     def open_channel(self, store):
         self.server.redis_url = store.settings.redis_url.get_secret_value()
         return discord.open_channel(store, Timings(**self.timings))
-
-    def user(self, number):
-        return number
-
-    def private(self, number=1):
-        return self.server.private(number)
-
-    def group(self):
-        return self.server.group()
-
-    def say_with_file(self, chat, text, file):
-        chat.say(text, file=file)
 
     def resend(self, chat, message):
         chat.deliver(message)
@@ -73,12 +58,6 @@ class Discord:
 
     def code(self, message):
         return message.marked("block")
-
-    def bold(self, message):
-        return message.marked("bold")
-
-    def pings(self, message):
-        return message.pings
 
     def signs_of_life(self, chat):
         return chat.typing

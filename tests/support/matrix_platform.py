@@ -4,6 +4,7 @@ import pytest
 
 from loopline.features import matrix
 from loopline.plugin.channels import Timings
+from tests.support.platform_driver import Driver
 from tests.support.telegram_chats import File
 
 # The first test installs Synapse.
@@ -17,30 +18,17 @@ def matrix_server(**options):
     return MatrixServer(**options)
 
 
-class Matrix:
+class Matrix(Driver):
     name, Server, File = "matrix", staticmethod(matrix_server), File
     send, edit, delete, download = "send", "edit", "delete", "download"
     # A homeserver reads no markup, but refuses an event that markup has made too large.
     bad_markup = {"kind": 413}  # noqa: RUF012
-
-    def __init__(self, server):
-        self.server = server
-        self.timings = {"resend_pauses": (0.02,)}
 
     def open_channel(self, store):
         return matrix.open_channel(store, Timings(**self.timings))
 
     def user(self, number):
         return self.server.user(number)
-
-    def private(self, number=1):
-        return self.server.private(number)
-
-    def group(self):
-        return self.server.group()
-
-    def say_with_file(self, chat, text, file):
-        chat.say(text, file=file)
 
     def resend(self, chat, message):
         self.server.act(lambda: self.server.redeliver(message))
@@ -58,14 +46,8 @@ class Matrix:
         key, _ = card.buttons[label]
         return lambda user: card.chat.react(card, key, user)
 
-    def code(self, message):
-        return message.marked("pre")
-
     def bold(self, message):
         return message.marked("strong")
-
-    def pings(self, message):
-        return message.pings
 
     def signs_of_life(self, chat):
         return [each for each in chat.typing if each]

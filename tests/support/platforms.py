@@ -8,6 +8,7 @@ from bot.telegram.settings import TelegramTimings
 from tests.support import slack_chats, telegram_chats
 from tests.support.discord_platform import DISCORD
 from tests.support.matrix_platform import MATRIX
+from tests.support.platform_driver import Driver
 from tests.support.slack_server import SlackServer
 from tests.support.telegram_server import TelegramServer
 
@@ -15,7 +16,7 @@ QUICK_TELEGRAM = {"resend_pauses": (0.01,), "retry_pauses": (0.01,) * 4}
 QUICK_SLACK = {"resend_pauses": (0.02,), "find_pauses": (0.02, 0.02), "share_pauses": (0.02,) * 400}
 
 
-class Telegram:
+class Telegram(Driver):
     name, Server, File = "telegram", TelegramServer, telegram_chats.File
     send, edit, delete, download = "sendMessage", "editMessageText", "deleteMessage", "file"
     bad_markup = {"kind": 400, "description": "Bad Request: can't parse entities"}  # noqa: RUF012
@@ -27,18 +28,6 @@ class Telegram:
 
     def open_channel(self, store):
         return telegram.open_channel(store, TelegramTimings(**self.timings))
-
-    def user(self, number):
-        return number
-
-    def private(self, number=1):
-        return self.server.private(number)
-
-    def group(self):
-        return self.server.group()
-
-    def say_with_file(self, chat, text, file):
-        chat.say(text, file=file)
 
     def resend(self, chat, message):
         self.server.redeliver(message.update)
@@ -63,20 +52,11 @@ class Telegram:
     def resend_press(self, press):
         self.server.redeliver(press.update)
 
-    def code(self, message):
-        return message.marked("pre")
-
-    def bold(self, message):
-        return message.marked("bold")
-
-    def pings(self, message):
-        return message.pings
-
     def signs_of_life(self, chat):
         return chat.actions
 
 
-class Slack:
+class Slack(Driver):
     name, Server, File = "slack", SlackServer, slack_chats.File
     send, edit, delete, download = "chat.postMessage", "chat.update", "chat.delete", "download"
     bad_markup = {"kind": "invalid_blocks"}  # noqa: RUF012
@@ -129,9 +109,6 @@ class Slack:
 
     def bold(self, message):
         return [text for style, text in message.styled if style == "bold"]
-
-    def pings(self, message):
-        return message.pings
 
     def signs_of_life(self, chat):
         return chat.statuses
