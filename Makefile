@@ -59,7 +59,9 @@ $(BIN)/pip:
 	@$(BIN)/python $(INSTALL) --constraint constraints.txt --editable .
 	@touch $@
 
+# uv takes a fifth of pip's time. `make run` keeps to pip, whose settings a user's machine may rely on.
 .venv/.test: pyproject.toml constraints.txt | $(BIN)/pip
 	@echo "Installing Loopline and its test tools into .venv" >&2
-	@$(BIN)/python $(INSTALL) --no-compile --constraint constraints.txt --editable '.[test]'
+	@$(BIN)/python $(INSTALL) --constraint constraints.txt uv
+	@$(BIN)/uv pip install --quiet --system-certs --python $(BIN)/python --constraint constraints.txt --editable '.[test]'
 	@touch $@ .venv/.run
