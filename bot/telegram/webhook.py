@@ -35,8 +35,8 @@ class Hook:
 
     async def register(self, api: Api, updates: Updates) -> None:
         self._updates = updates
-        # Over several connections, one sender's messages could overtake each other.
-        options = {"secret_token": self._secret, "allowed_updates": WANTED_UPDATES, "max_connections": 1}
+        # Telegram sends a chat's messages one at a time, however many connections it may use.
+        options = {"secret_token": self._secret, "allowed_updates": WANTED_UPDATES}
         try:
             await api.call_with_retries("setWebhook", url=self.url, **options)
         except BadRequest as error:

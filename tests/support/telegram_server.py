@@ -9,7 +9,7 @@
         telegram.fail("sendMessage", "drop")     # see `Fault`
         chat.texts                               # the bot's messages as the chat now shows them
 
-`telegram_chats` is the people's side, and `telegram_rules` holds the checks.
+`telegram_chats` is the people's side, `telegram_rules` holds the checks, and `telegram_webhook` pushes.
 """
 
 import asyncio
@@ -21,13 +21,13 @@ from dataclasses import dataclass
 from itertools import count, islice
 from urllib.parse import parse_qsl, unquote, urlsplit
 
-import aiohttp
 from aiohttp import web
 
 from tests.support import telegram_rules as rules
 from tests.support.faults import Fault, due_fault
 from tests.support.telegram_chats import BOT, Chat, File, Message
 from tests.support.telegram_rules import ApiError, bad_request
+from tests.support.telegram_webhook import Pusher, queue_of
 
 TOKEN = f"{BOT['id']}:simulated-token-AAAAAAAAAAAAAAAAAAA"
 JSON_FIELDS = {"entities", "caption_entities", "reply_markup", "reply_parameters", "link_preview_options"}
@@ -122,7 +122,9 @@ class TelegramServer:
 
     def redeliver(self, update):
         """Offer an update (again), whatever offset the bot has reached."""
-        self.unconfirmed.append(_Queued(update, time.monotonic()))
+        self.unconfirmed.append(_Queued(update, time.monotonic(), queue := queue_of(update)))
+        if self._pusher:
+            self._pusher.wake(queue)
         if self._poll and not self._poll.done():
             self._poll.set_result(True)
 
@@ -204,7 +206,7 @@ class TelegramServer:
         self.webhook = given
         # A test may register a public address, which is kept and never called.
         if urlsplit(given["url"]).hostname == "127.0.0.1":
-            self._pusher = asyncio.create_task(self._push_to(given["url"], given.get("secret_token")))
+            self._pusher = Pusher(self, given)
         return True
 
     def _deletewebhook(self, given):
@@ -214,17 +216,6 @@ class TelegramServer:
             self.unconfirmed.clear()
         self.webhook = self._pusher = None
         return True
-
-    async def _push_to(self, url, secret):
-        headers = {"X-Telegram-Bot-Api-Secret-Token": secret} if secret else {}
-        async with aiohttp.ClientSession(headers=headers) as session:
-            while True:
-                with suppress(aiohttp.ClientError):
-                    while self.unconfirmed:
-                        async with session.post(url, json=self.unconfirmed[0].update) as response:
-                            response.raise_for_status()
-                        self.acked_at.setdefault(self.unconfirmed.popleft().update["update_id"], time.time())
-                await asyncio.sleep(0.02)
 
     def _getwebhookinfo(self, given):
         url, pending = (self.webhook or {}).get("url", ""), len(self.unconfirmed)
@@ -347,10 +338,11 @@ class TelegramServer:
         raise ApiError(404, "Not Found")
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class _Queued:
     update: dict
     since: float
+    queue: tuple
     offered: bool = False
 
     def confirmed_by(self, offset):

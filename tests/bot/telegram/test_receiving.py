@@ -189,6 +189,26 @@ async def test_a_webhook_does_not_acknowledge_what_the_store_refuses(hooked, tel
     assert (await chat.next_message()).text == "echo: hi"
 
 
+async def test_a_slow_webhook_request_holds_up_its_own_chat_alone(hooked, telegram, monkeypatch):
+    (system, _), slow, released = hooked, telegram.private(2), asyncio.Event()
+    receive = system.intake.receive
+
+    async def receive_slowly(message):
+        if message.text == "first":
+            await released.wait()
+        return await receive(message)
+
+    monkeypatch.setattr(system.intake, "receive", receive_slowly)
+    slow.say("first")
+    slow.say("second")
+    assert await telegram.private(3).ask("hi") == "echo: hi"
+    released.set()
+
+    await slow.shows("second")
+    await system.settled()
+    assert await said(system, slow) == ["first", "second"]
+
+
 async def test_a_webhook_needs_a_port(make_settings, telegram):
     async with open_store(make_settings(**telegram.settings, telegram_webhook_url="https://a.org")) as store:
         with pytest.raises(SettingsError, match="LOOPLINE_HTTP_PORT"):

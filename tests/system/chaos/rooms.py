@@ -80,7 +80,7 @@ class TelegramRoom(Room):
         return MONOTONIC_ZERO + message.at
 
     def arrival_of(self, message):
-        """Updates wait in one queue, so only one that was delayed can be overtaken."""
+        """A chat's updates wait in a queue, so just one that was delayed can be overtaken."""
         server, update = self._chat.server, message.update["update_id"]
         return server.acked_at.get(update) if update in server.delayed else self.time_of(message)
 
