@@ -76,7 +76,13 @@ BREAKAGES = {
         "early wakings",
     ),
     "replica": Breakage(
-        [("loopline_core/store/replicas.py", "acknowledged >= needed", "True")],
+        [
+            (
+                "loopline_core/store/replicas.py",
+                "return max(self._fewest, view.replicas if view else 0)",
+                "return 0",
+            )
+        ],
         ["cut off primary", *["deliver twice"] * 3],
         "lost",
         redis="sentinel",
