@@ -18,7 +18,7 @@ from loopline.backups.file_marks import mark_newer_files
 from loopline.backups.reconcile import Doubts, reconcile
 from loopline.backups.workspaces import Unpacking
 from loopline_core.plugins import installed_plugins
-from loopline_core.store import Store, StoreUnavailable, snapshots, staging
+from loopline_core.store import Store, StoreUnavailable, api_keys, snapshots, staging
 from loopline_core.store.keys import FORMAT_VERSION
 from loopline_core.store.snapshots import BackupError
 from loopline_core.store.staging import Staging
@@ -34,6 +34,8 @@ class Restored(NamedTuple):
     workspaces: int
     kept_workspaces: list[str]
     doubts: Doubts
+    api_keys: list[str]
+    """The names of those that work, though they may have been revoked since."""
 
 
 async def restore(store: Store, path: Path) -> Restored:
@@ -69,9 +71,11 @@ async def restore(store: Store, path: Path) -> Restored:
                 with suppress(StoreUnavailable):
                     await staging.discard_staged(store)
                 raise
+    working = []
     with suppress(StoreUnavailable):
         await store.upgrade()
-    return Restored(taken, manifest.keys, len(unpacking.placed), unpacking.kept, doubts)
+        working = [key.name for key in await api_keys.live(store) if await api_keys.works(store, key)]
+    return Restored(taken, manifest.keys, len(unpacking.placed), unpacking.kept, doubts, working)
 
 
 async def _require_empty(store: Store) -> None:

@@ -49,4 +49,9 @@ def _report(restored: Restored) -> None:
         say(report)
     if doubts.unsent:
         say(f"{count(doubts.unsent, 'unsent message')} will be sent, with word of a possible repeat.")
+    for name in restored.api_keys:
+        say(
+            f"Warning: the API key {name} works, as it did at the backup. "
+            f"If it was revoked or replaced since, run `loopline keys revoke {name}` before you start."
+        )
     say("Anything erased or revoked since the backup is back. Keep the old system stopped.")

@@ -14,7 +14,7 @@ from loopline import tool
 from loopline.backups.file_marks import NEWER
 from loopline.backups.restoring import restore
 from loopline.backups.writing import back_up
-from loopline_core.store import callers, open_store, trail
+from loopline_core.store import access, api_keys, callers, open_store, trail
 from loopline_core.store.audit import record
 from loopline_core.store.keys import FORMAT_VERSION, Key
 from loopline_core.store.snapshots import BackupError, Snapshot, backup_filter
@@ -452,3 +452,16 @@ async def test_marks_are_restored_and_a_file_newer_than_the_store_is_marked(star
     new = await move(old)
     found = [await marks_on(new, f"{name}.txt") for name in ("theirs", "own", "late")]
     assert found == [MAIL, (), NEWER.outside]
+
+
+async def test_a_restore_names_the_api_keys_that_work_again(start, command, file, target):
+    old = await start()
+    for name in ("leaked", "retired", "suspended"):
+        await api_keys.add(old.store, name, ["ask"])
+    await api_keys.revoke(old.store, "retired")
+    await old.store.apply(access.set_role("http:suspended", "revoked"))
+    await back_up(old.store, file)
+    await api_keys.revoke(old.store, "leaked")
+
+    status, printed = await command("restore", file, **target)
+    assert (status, printed.count("the API key")) == (0, 1) and "`loopline keys revoke leaked`" in printed
