@@ -16,7 +16,7 @@ from bot.registry import bot_for
 from loopline_core.plugins import chat_channels, enabled_plugins
 from loopline_core.settings import Settings
 from loopline_core.settings.fields import SettingsError
-from loopline_core.store import Store, live, open_store, overview
+from loopline_core.store import Store, access, live, open_store, overview
 from loopline_core.store.health import overfilling_on
 from loopline_core.store.leases import renewing
 from loopline_core.store.queue import sweep_forever
@@ -38,6 +38,7 @@ async def serve(settings: Settings, stop: asyncio.Event) -> None:
         channels = open_channels(store)
         if not channels:
             raise SettingsError(f"No channel is set: {_ways_to_set_one(settings)}.")
+        await access.record_listed(store)
         code = await offer_pairing(store) if chat_channels(settings) else None
         if code:
             print(code_line(code), flush=True)

@@ -1,5 +1,6 @@
 """The roles that were given or revoked in a chat, and the pairing code."""
 
+import json
 import secrets
 from collections.abc import Sequence
 from typing import Literal
@@ -11,6 +12,7 @@ from loopline_core.store.keys import Key
 from loopline_core.store.scripts import Script, Write
 
 PAIR = Script("pair")
+REPLACE = Script("replace_field")
 
 Role = Literal["owner", "allowed", "revoked"]
 
@@ -36,6 +38,22 @@ def set_role(user_id: str, role: Role, by: str = "") -> list[Write]:
         ("DEL", Key.SEEN + stranger_key(user_id)),
     ]
     return [*writes, ("withdraw_cards_of", user_id)] if role == "revoked" else writes
+
+
+async def record_listed(store: Store) -> None:
+    """Put what changed in `owners` and `allowed_users` in the audit trail. Of several bots, one does."""
+    settings = store.settings
+    after = dict.fromkeys(settings.allowed_users, "allowed") | dict.fromkeys(settings.owners, "owner")
+    while True:
+        old = await store.text("HGET", Key.RULES, "listed")
+        if (before := json.loads(old or "{}")) == after:
+            return
+        writes = [
+            record("listed", subject=person, status=after.get(person, "removed"))
+            for person in before | after
+            if before.get(person) != after.get(person)
+        ]
+        await store.run(REPLACE, key=Key.RULES, field="listed", old=old, new=json.dumps(after), writes=writes)
 
 
 def stranger_key(user_id: str) -> str:

@@ -86,7 +86,7 @@ class Key(StrEnum):
     CARDS = "loopline:cards:"
     """Per session: its waiting approvals. Lasts until they are decided, or the retention."""
     RULES = "loopline:rules"
-    """The rules and groups that the workers decide by, and why an edit was refused. Lasts for good."""
+    """The rules and groups in force, why an edit was refused, and whom the settings list. Lasts for good."""
     GROUPS = "loopline:groups"
     """The members of each platform group that the rules name. Lasts for good."""
     ALWAYS = "loopline:always:"

@@ -22,7 +22,7 @@ PIECES_AT_ONCE = 100
 BYTES_AT_ONCE = 4_000_000
 # What Loopline stores as it starts, before anyone has used it. A restore replaces this.
 START_UP_KEYS = (Key.RULES, Key.GROUPS, Key.TRAIL, Key.TRAIL_HEAD)
-START_UP_ENTRIES = ("rules", "group", "upgrade")
+START_UP_ENTRIES = ("rules", "group", "listed", "upgrade")
 
 
 class _Binary(Record):

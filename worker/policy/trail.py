@@ -18,10 +18,14 @@ def entries(run: Run, event: Event, finished: Sequence[Call], started: Sequence[
             writes.append(_entry(run, "result", call, status=call.result.status))
         elif call.ended("denied") and call.reason is None:
             writes.append(_entry(run, "result", call, with_arguments=True, status="denied", rule=call.ruling))
+    postponed = {call.id for call in run.state.calls if call.is_postponed}
     for call in filter(_is_recorded, started):
         rule = ", ".join(demand.rule for demand in call.demands if demand.rule) or call.ruling
         voters = " ".join(dict.fromkeys(vote.by.id for vote in call.votes))
-        writes.append(_entry(run, "call", call, with_arguments=True, rule=rule, subject=voters))
+        status = "again" if call.id in postponed else ""
+        writes.append(
+            _entry(run, "call", call, with_arguments=True, status=status, rule=rule, subject=voters)
+        )
     return writes
 
 

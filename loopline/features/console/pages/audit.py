@@ -20,7 +20,7 @@ ROWS = 25
 ROWS_AT_ONCE = 100
 COLUMNS = (*audit.COLUMNS, "private", "run_cost")
 WORDS = ("arguments", "reason")
-ABOUT_PEOPLE = ("call", "escalation", "access", "handover")
+ABOUT_PEOPLE = ("call", "escalation", "access", "listed", "handover")
 """The kinds whose `subject` holds people's ids."""
 
 
