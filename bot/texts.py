@@ -1,5 +1,6 @@
 """What every channel says, or reads, in the same way."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 
 from bot.markdown import Styled
@@ -23,6 +24,8 @@ MAX_LISTED_CHATS = 5
 MAX_REASON_CHARS = 300
 # Characters of the preview and steps of the plan, for each try at fitting a card.
 CUTS = ((1200, 9), (500, 5), (150, 3), (0, 0))
+# Wider than any app's idea of an address: a word with a dot, a colon, a slash or an @ inside it.
+LINKABLE = re.compile(r"(?<!\S)(\S+[.。:/@]\S+)")
 
 
 def one_line(text: str, limit: int) -> str:
@@ -33,6 +36,16 @@ def one_line(text: str, limit: int) -> str:
 
 def card_title(request: ApprovalRequest, limit: int = 200) -> str:
     return f"{one_line(request.title, limit - 1)}?"
+
+
+def card_heading(request: ApprovalRequest, limit: int = 200) -> Styled:
+    """The title in bold. After outside text its addresses are code, so that no app makes links of them."""
+    title = card_title(request, limit)
+    if not request.untrusted:
+        return Styled(title).styled("bold")
+    *parts, last = LINKABLE.split(title.removesuffix("?"))
+    pieces = enumerate([*parts, f"{last}?"])
+    return Styled.join(Styled(text).styled("code" if at % 2 else "bold") for at, text in pieces if text)
 
 
 def arguments_file(request: ApprovalRequest) -> str:

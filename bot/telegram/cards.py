@@ -31,7 +31,7 @@ def card_parts(approval: Approval, drawn: Part, *, as_file: bool) -> list[Part]:
 
 def card(approval: Approval, names: dict[str, str] | None = None, bot_name: str = "") -> Part:
     request, names = approval.request, names or {}
-    top: list[Styled | str] = [Styled(texts.card_title(request)).styled("bold")]
+    top: list[Styled | str] = [texts.card_heading(request)]
     if approval.elsewhere or not request.route.private:
         top.append(f"Asked by {texts.one_line(request.requester.label, LONGEST_LINE)}")
     top.append(_details(request))

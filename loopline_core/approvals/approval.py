@@ -133,14 +133,14 @@ class Approval(Record):
 
     def why_not(self, person: Sender | None) -> str:
         """For someone who may not decide: why, and who can. Telegram shows 200 characters of it."""
+        if person is None:
+            return "You have no access to this bot. An owner can let you in."
         requester, named = self.request.requester, any(each.demand.terms.approvers for each in self.tallies)
         who = ", ".join(self.awaited[:MAX_NAMED_APPROVERS])
         who += " and others" if self.awaited[MAX_NAMED_APPROVERS:] else ""
         if not named:
             who = f"{requester.label[:40]} or an owner" if self.may_decide(requester) else "an owner"
-        if person is None:
-            why = "You have no access to this bot."
-        elif any(tally.bars(person.id) for tally in self.tallies):
+        if any(tally.bars(person.id) for tally in self.tallies):
             why = "You asked for this, so someone else must decide."
         else:
             why = "You are not an approver for this call." if named else "This is not your request."

@@ -13,6 +13,7 @@ from worker.machine.texts import NOT_IN_THIS_RUN, NOT_THIS_CALL, excerpt
 from worker.policy.call_checks import BadCall, checked
 from worker.policy.cards import shown
 from worker.policy.gate import roster_for
+from worker.policy.variables import defaults_of
 from worker.runs.run import Run
 
 VALUE_CHARS = 60
@@ -80,12 +81,14 @@ async def with_edit(run: Run, call: Call, edit: Edit) -> Call:
         raise BadEdit(fresh.text.removeprefix("Not run: "))
     if fresh.fingerprint == call.fingerprint:
         raise BadEdit("it changes nothing.")
-    return fresh.but(edited_by=edit.by.label, changes=_changes(run, before, fresh.request.parsed_arguments()))
+    changes = _changes(run, before, fresh.request.parsed_arguments(), defaults_of(tool, {}) if tool else {})
+    return fresh.but(edited_by=edit.by.label, changes=changes)
 
 
-def _changes(run: Run, before: dict[str, Any], after: dict[str, Any]) -> str:
+def _changes(run: Run, before: dict[str, Any], after: dict[str, Any], defaults: dict[str, Any]) -> str:
     def value(arguments: dict[str, Any], name: str) -> str:
-        text = json.dumps(arguments[name], ensure_ascii=False) if name in arguments else "(unset)"
+        values = defaults | arguments
+        text = json.dumps(values[name], ensure_ascii=False) if name in values else "(unset)"
         return excerpt(run.runtime.redact(text), VALUE_CHARS)
 
     changed = (name for name in before | after if not _same(before.get(name, ...), after.get(name, ...)))

@@ -31,7 +31,7 @@ def ahead_of_card(request: ApprovalRequest, *, as_file: bool) -> list[Part]:
 
 def card(approval: Approval) -> Part:
     request = approval.request
-    lines: list[Styled | str] = [Styled(texts.card_title(request, LONGEST_TITLE)).styled("bold")]
+    lines: list[Styled | str] = [texts.card_heading(request, LONGEST_TITLE)]
     if approval.elsewhere or not request.route.private:
         # Anyone can take any name, so the id goes with it.
         name, known_as = texts.one_line(request.requester.name, 40), texts.one_line(request.requester.id, 60)

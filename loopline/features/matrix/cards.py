@@ -28,7 +28,7 @@ def card_parts(approval: Approval, *, as_file: bool) -> list[Part]:
 
 def card(approval: Approval) -> Part:
     request, details = approval.request, texts.card_details(approval.request)
-    lines: list[Styled | str] = [Styled(texts.card_title(request)).styled("bold")]
+    lines: list[Styled | str] = [texts.card_heading(request)]
     if approval.elsewhere or not request.route.private:
         lines.append(f"Asked by {texts.one_line(request.requester.label, texts.MAX_NAME_CHARS)}")
     lines.append(details if _fits(details) else texts.shortened_details(request, _fits))

@@ -402,3 +402,9 @@ async def test_a_new_approver_gets_a_copy_though_a_vote_lands_during_the_recount
     monkeypatch.setattr(approvals, "change", after_a_vote)
     await change_rules(system, LARGE, groups={"finance": [ANN, BOSS]})
     assert (await system.copy_of(card, BOSS)).standing == "User 3 approved. Waiting for 1 more."
+
+
+async def test_an_edit_of_an_argument_that_was_left_out_shows_its_default(team):
+    system = await team()
+    await system.press(await ask(system), "edit", ANN, arguments='{"amount": 900, "order": "B2"}')
+    assert (await system.next_card()).request.changes == 'order "A1" → "B2"'
