@@ -10,6 +10,9 @@ from loopline_core.plugins.manifest import loading
 from loopline_core.settings import Settings
 from loopline_core.store import Store
 
+ToolLists = Mapping[str, Sequence[str]]
+"""Tools' names or patterns, by the words for where the operator wrote them."""
+
 
 class Subcommand(NamedTuple):
     summary: str
@@ -31,6 +34,7 @@ class Cli:
     def __init__(self, plugins: Iterable[Plugin]) -> None:
         self.subcommands: dict[str, Subcommand] = {}
         self.checks: list[tuple[str, Callable[[Settings], Iterable[Check]]]] = []
+        self.tool_lists: list[Callable[[Settings], ToolLists]] = []
         self.sections: list[Callable[[Store], Awaitable[Section]]] = []
         self.questions: list[Callable[[Settings], dict[str, str | None]]] = []
         for plugin in plugins:
@@ -46,6 +50,10 @@ class Cli:
         """For `loopline doctor`. Give "package.module:function", and other commands need not import it."""
         plan = (lambda settings: resolve_name(checks)(settings)) if isinstance(checks, str) else checks
         self.checks.append((self._plugin, plan))
+
+    def add_tool_lists(self, lists: Callable[[Settings], ToolLists]) -> None:
+        """For settings that name tools. `loopline doctor` warns of a name that matches none."""
+        self.tool_lists.append(lists)
 
     def add_questions(self, ask: str, *, first: bool = False) -> None:
         """For `loopline setup`, after the model's questions, and in plugin order unless `first`.

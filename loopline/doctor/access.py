@@ -1,5 +1,6 @@
 """Whether a channel is set, whether anyone may talk to the bot, and whether its approvers may."""
 
+import re
 from collections.abc import AsyncIterator, Callable, Iterator
 from functools import partial
 
@@ -56,8 +57,19 @@ async def _examine(settings: Settings) -> AsyncIterator[Finding]:
                 f"Nobody on {channel} may talk to the bot: message it to learn your id, "
                 "and add that to LOOPLINE_OWNERS or LOOPLINE_ALLOWED_USERS."
             )
+    for person in (*settings.owners, *settings.allowed_users):
+        if mistake := _name_for_an_id(settings, person):
+            yield mistake
     for finding in _about_approvers(settings, Roster(settings, members), is_admitted):
         yield finding
+
+
+def _name_for_an_id(settings: Settings, person: str) -> Finding | None:
+    """Settings that have always loaded still do, so this is a warning."""
+    facts, (channel, _, id) = settings.facts_of(person), person.partition(":")
+    if id == "*" or not facts.strict_user_id or re.fullmatch(facts.strict_user_id, id):
+        return None
+    return warn(f"{person} is not an id, and matches nobody: write one such as {channel}:{facts.example_id}.")
 
 
 def _about_approvers(
@@ -72,6 +84,8 @@ def _about_approvers(
             continue
         if channel not in served:
             yield warn(f"The approver {approver} can get no card, since {channel} is not set up: set it up.")
+        elif mistake := _name_for_an_id(settings, approver):
+            yield mistake
         elif facts.is_group(approver):
             yield warn(f"The members of {approver} are not known yet: start the bot, and check its log.")
         elif not (approver.endswith("*") or is_admitted(approver)):

@@ -1,11 +1,13 @@
 """Rules that are valid and still cannot do what they say, given the tools that there are."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
+from loopline.cli.registry import Cli, ToolLists
 from loopline.rules.wording import span
+from loopline_core.plugins import enabled_plugins
 from loopline_core.settings import Settings
 from loopline_core.settings.rule_checks import possible_voters
 from loopline_core.settings.rules import Rule
@@ -20,11 +22,19 @@ KINDS = {"string": "text", "integer": "a number", "number": "a number", "boolean
 KINDS |= {"array": "a list", "object": "a table"}
 
 
+def tool_lists(settings: Settings) -> ToolLists:
+    """Each place in the settings that names tools."""
+    lists: dict[str, Sequence[str]] = {f'The rule "{rule.name}"': rule.tool for rule in settings.rules}
+    lists |= {name: getattr(settings, name) for name in ("allow_tools", "ask_tools", "deny_tools")}
+    lists["[tool_rules]"] = tuple(settings.tool_rules)
+    for of_a_plugin in Cli(enabled_plugins(settings)).tool_lists:
+        lists |= of_a_plugin(settings)
+    return lists
+
+
 def warnings(settings: Settings, tools: Mapping[str, Schema]) -> Iterator[str]:
     """`tools` has each tool's parameters."""
-    patterns = {f'The rule "{rule.name}"': rule.tool for rule in settings.rules}
-    patterns |= {name: getattr(settings, name) for name in ("allow_tools", "ask_tools", "deny_tools")}
-    for where, names in (patterns | {"[tool_rules]": tuple(settings.tool_rules)}).items():
+    for where, names in tool_lists(settings).items():
         for pattern in (each for each in names if not any(matches(name, [each]) for name in tools)):
             meant = did_you_mean(pattern, tools)
             fix = (

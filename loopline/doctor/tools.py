@@ -34,9 +34,7 @@ def checks(settings: Settings, loading_seconds: float = 50) -> Iterator[Check]:
     loaded = cache(lambda: asyncio.ensure_future(_load(settings.tools, loading_seconds)))
     if settings.tools:
         yield Check("tools", partial(_examine_tools, settings, loaded), loading_seconds + 30)
-    if any(
-        (settings.rules, settings.tool_rules, settings.allow_tools, settings.ask_tools, settings.deny_tools)
-    ):
+    if settings.rules or any(rules.tool_lists(settings).values()):
         yield Check("rules", partial(_examine_rules, settings, loaded), loading_seconds + 60)
 
 

@@ -46,6 +46,8 @@ class Trigger(PluginSettings):
     @field_validator("secret", mode="before")
     @classmethod
     def _fill_in_variables(cls, secret: object) -> object:
+        if isinstance(secret, str) and re.fullmatch(r"\$[A-Z][A-Z_]*", secret):
+            raise ValueError('put the name in braces, as in "${NAME}", or the name itself is the secret')
         return REFERENCE.sub(_value_of, secret).strip() if isinstance(secret, str) else secret
 
     @model_validator(mode="after")

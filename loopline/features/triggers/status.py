@@ -5,6 +5,7 @@ from loopline.features.triggers.settings import triggers_of
 from loopline.features.triggers.store import FATES, counts
 from loopline.plugin import Cli, Store
 from loopline.plugin.cli import Section
+from loopline.plugin.core import Settings
 
 FATE_WORDS = {"started": "opened a thread", "joined": "joined a thread", "digested": "in a digest"}
 
@@ -30,7 +31,12 @@ async def _section(store: Store) -> Section:
     return Section("Triggers", rows)
 
 
+def _tool_lists(settings: Settings) -> dict[str, tuple[str, ...]]:
+    return {f'The trigger "{name}"': each.tools for name, each in triggers_of(settings).items() if each.tools}
+
+
 def setup_cli(cli: Cli) -> None:
-    cli.add_subcommand("triggers", "List the triggers, or try, pause or resume one", f"{__package__}.command")
+    cli.add_subcommand("triggers", "list the triggers, or try, pause or resume one", f"{__package__}.command")
     cli.add_checks(f"{__package__}.doctor:checks")
+    cli.add_tool_lists(_tool_lists)
     cli.add_section(_section)

@@ -149,6 +149,7 @@ def test_a_field_of_any_type_is_read_or_refused(value):
         ('chat = "slack:C1"\nsecret = "${UNSET_SECRET}"', "set UNSET_SECRET"),
         ('chat = "#ops"\nsecret = "s"', "slack:C123"),
         ('chat = "slack:C1"\nsecret = "s"\ntool = []', "write tools"),
+        ('chat = "slack:C1"\nsecret = "$ALERT_SECRET"', "put the name in braces"),
     ],
 )
 def test_a_bad_table_says_its_fix(lines, fix, tmp_path, monkeypatch):
@@ -196,3 +197,8 @@ async def test_the_commands_and_doctor(command, make_settings, slack, ops):  # n
     assert_lines(
         await diagnose(make_settings(http_port=8123, **own, **slack.settings), "trigger"), "ok", "ok"
     )
+
+
+async def test_doctor_finds_a_misspelt_tool(make_settings):
+    settings = make_settings(triggers={"a": TABLES["github"] | {"tools": ["read_*", "wiat"]}})
+    assert_lines(await diagnose(settings, "rules"), 'warn .*The trigger "a" names wiat, .* write wait')

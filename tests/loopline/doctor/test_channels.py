@@ -92,3 +92,14 @@ async def test_http_alone_needs_a_token_and_no_channel_is_a_warning():
     assert_lines(await diagnose(build_settings(http_port=8080), "http"), "fail .*LOOPLINE_API_TOKEN")
     assert_lines(await diagnose(build_settings(http_port=8080, api_token="long-enough"), "http"), "ok")
     assert_lines(await diagnose(build_settings(), "channels"), "warn .*loopline setup")
+
+
+async def test_a_name_in_place_of_a_slack_id_is_found(make_settings):
+    slack = {"slack_bot_token": "xoxb-1", "slack_app_token": "xapp-1"}
+    settings = make_settings(owners="slack:lead", allowed_users="slack:*", approvers="slack:@sre", **slack)
+    assert_lines(
+        await diagnose(settings, "access"),
+        "ok",
+        "warn .*slack:lead is not an id, .* slack:U123",
+        "warn .*slack:@sre is not an id",
+    )
