@@ -78,11 +78,14 @@ class Alertmanager:
                 return response.ok
 
 
-@asynccontextmanager
-async def alertmanager(folder, webhook_url):
+def sending_to(webhook_url):
     webhook = {"url": webhook_url, "http_config": {"authorization": {"credentials": SECRET}}}
     route = {"receiver": "loopline", "group_by": ["alertname"], "group_wait": "0s", "group_interval": "1s"}
-    config = {"route": route, "receivers": [{"name": "loopline", "webhook_configs": [webhook]}]}
+    return {"route": route, "receivers": [{"name": "loopline", "webhook_configs": [webhook]}]}
+
+
+@asynccontextmanager
+async def alertmanager(folder, config):
     (folder / "alertmanager.yml").write_text(json.dumps(config))
     address = f"127.0.0.1:{free_port()}"
     options = ["--config.file=alertmanager.yml", "--storage.path=alertmanager"]

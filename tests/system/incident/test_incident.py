@@ -9,7 +9,7 @@ from pathlib import Path
 import aiohttp
 import pytest
 
-from tests.support.alertmanager import alertmanager
+from tests.support.alertmanager import alertmanager, sending_to
 from tests.support.alerts import SECRET
 from tests.support.model_server import ModelServer, Reply, call
 from tests.support.ports import free_port
@@ -160,7 +160,7 @@ async def test_an_incident_has_one_thread_and_one_fix_though_everything_is_kille
     async with (
         SlackServer() as slack,
         ModelServer() as model,
-        alertmanager(tmp_path, f"http://127.0.0.1:{port}/triggers/alerts") as alerts,
+        alertmanager(tmp_path, sending_to(f"http://127.0.0.1:{port}/triggers/alerts")) as alerts,
     ):
         slack.user_group("S0SRE", EDITOR, COLLEAGUE)
         env = slack.env | model.env | {"ALERT_SECRET": SECRET, "LOOPLINE_HTTP_PORT": str(port)}
