@@ -30,7 +30,10 @@ def card(approval: Approval) -> Part:
     request, details = approval.request, texts.card_details(approval.request)
     lines: list[Styled | str] = [texts.card_heading(request)]
     if approval.elsewhere or not request.route.private:
-        lines.append(f"Asked by {texts.one_line(request.requester.label, texts.MAX_NAME_CHARS)}")
+        asker = request.requester
+        # Anyone can take any name on another platform, and nobody here can look at their profile.
+        known_as = f" ({asker.id})" if asker.name and not asker.id.startswith("matrix:") else ""
+        lines.append(f"Asked by {texts.one_line(asker.label, texts.MAX_NAME_CHARS)}{known_as}")
     lines.append(details if _fits(details) else texts.shortened_details(request, _fits))
     if "always" in approval.actions:
         lines.append(f"Always allows {texts.always_allows(request)} until !reset.")

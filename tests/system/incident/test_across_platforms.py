@@ -48,6 +48,7 @@ async def test_an_edit_and_a_quorum_reach_from_slack_to_matrix_and_discord(tmp_p
             await asker.ask("restart web")
             on_matrix = await matrix.invitation(2)
             first, copy = await on_matrix.next_message(), await on_discord.next_message()
+            assert all("Asked by User 1 (slack:U1)" in card.text for card in (first, copy))
 
             await on_discord.press(copy, "Approve").answered()
             await until(lambda: "User 5 approved. Waiting for 1 more" in first.text)

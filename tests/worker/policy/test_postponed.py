@@ -3,7 +3,7 @@ from loopline.cli.audit_output import sentence
 from tests.features.waiting.using import parked, pass_time
 from tests.support.scripted import call
 from tests.support.trails import facts_in
-from worker.tools.tool import Suspension
+from worker.tools.results import Suspension
 
 
 async def test_the_audit_trail_shows_one_start_for_a_call_that_put_off_its_work(start, done):
