@@ -59,8 +59,8 @@ class Store:
         """Work that lasts until the store closes."""
         connection = self.connect()
         self.database = connection.db
-        # By default, soon enough to renew a lease over a new connection.
-        patience = patience or max(settings.lease_seconds / 2, MIN_PATIENCE_SECONDS)
+        # By default, soon enough to renew a lease over a new connection, within the grace after an outage.
+        patience = patience or max(settings.lease_seconds * 0.4, MIN_PATIENCE_SECONDS)
         self._pipe = Pipe(connection, patience, self.server.replicas)
 
     async def call(self, *command: str | bytes | int | float, binary: bool = False) -> Any:
