@@ -16,7 +16,7 @@ from loopline_core.settings import Settings
 from loopline_core.settings.fields import SettingsError
 from loopline_core.store.connecting import Server, explain
 from loopline_core.store.keys import FORMAT_VERSION, Key
-from loopline_core.store.pipe import Command, Pipe, StoreFull, StoreUnavailable
+from loopline_core.store.pipe import Command, Pipe, StoreFull, StoreSilent, StoreUnavailable
 from loopline_core.store.replicas import ADVICE
 from loopline_core.store.scripts import FAILURES, Script, Write
 from loopline_core.tasks import Tasks
@@ -29,6 +29,8 @@ APPLY = Script("apply")
 UPGRADES = {1: Script("upgrade_1", when_full=True)}
 # Slack wants its acknowledgement within three seconds.
 RETRY_SECONDS = 2.0
+SLOW_SECONDS = 6
+"""How much longer a silent server is tried, since it may just be busy."""
 MAX_PAUSE_SECONDS = 0.25
 MIN_PATIENCE_SECONDS = 2
 
@@ -72,8 +74,9 @@ class Store:
                 # Room seldom appears in two seconds. The pause keeps callers that loop from spinning.
                 await asyncio.sleep(MAX_PAUSE_SECONDS)
                 raise
-            except StoreUnavailable:
-                give_up = give_up or time.monotonic() + self.retry_seconds
+            except StoreUnavailable as error:
+                slow = self.retry_seconds and isinstance(error, StoreSilent)
+                give_up = give_up or time.monotonic() + self.retry_seconds + (SLOW_SECONDS if slow else 0)
                 if time.monotonic() >= give_up:
                     raise
                 await asyncio.sleep(pause)

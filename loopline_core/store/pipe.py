@@ -16,7 +16,7 @@ from loopline_core.store.replicas import Replicas
 Command = tuple[str | bytes | int | float, ...]
 
 REPLY_SECONDS = 10
-"""For commands such as a backup, which hold no lease and may be far from the server."""
+"""The longest wait for a reply. Commands such as a backup, which hold no lease, start with it."""
 SLOWEST_BYTES_A_SECOND = 500_000
 MAX_BATCH = 256
 TRANSIENT_ERRORS = (exceptions.ReadOnlyError, exceptions.MasterDownError)
@@ -31,6 +31,10 @@ class StoreFull(StoreUnavailable):
     """Redis is at its `maxmemory`, and refused the command."""
 
 
+class StoreSilent(StoreUnavailable):
+    """Redis did not answer in time. It may just be slow."""
+
+
 class _Request(NamedTuple):
     command: Command
     binary: bool
@@ -41,6 +45,7 @@ class Pipe:
     def __init__(self, connection: AbstractConnection, patience: float, replicas: Replicas | None) -> None:
         """After `patience` seconds with no reply, the connection counts as dead."""
         self._connection, self._patience, self._replicas = connection, patience, replicas
+        self._reply_patience = patience
         self._queue: list[_Request] = []
         self._sender: asyncio.Task[None] | None = None
 
@@ -81,10 +86,16 @@ class Pipe:
                         await self._round_trip([], b"", self._replicas)
                     await self._exchange(batch)
                 except Exception as error:
+                    if isinstance(error, TimeoutError):
+                        # A slow disk, link or script needs longer. A dead server fails at connecting.
+                        self._reply_patience = max(
+                            min(2 * self._reply_patience, REPLY_SECONDS), self._patience
+                        )
                     await self._connection.disconnect(nowait=True)
                     batch, self._queue = batch + self._queue, []
+                    failure = StoreSilent if isinstance(error, TimeoutError) else StoreUnavailable
                     for request in batch:
-                        _fail(request, StoreUnavailable(str(error) or "Redis did not answer in time"))
+                        _fail(request, failure(str(error) or "Redis did not answer in time"))
         finally:
             self._sender = None
 
@@ -106,12 +117,13 @@ class Pipe:
                 request.reply.set_result(reply)
 
     async def _round_trip(self, sent: list[_Request], packed: bytes, replicas: Replicas | None) -> list[Any]:
-        connection, replies = self._connection, []
-        patience = self._patience + len(packed) / SLOWEST_BYTES_A_SECOND
+        connection, replies, now = self._connection, [], asyncio.get_running_loop().time
+        if not connection.is_connected:
+            async with asyncio.timeout(self._patience):
+                await connection.connect_check_health(check_health=False)
+        patience, began = self._reply_patience + len(packed) / SLOWEST_BYTES_A_SECOND, now()
         async with asyncio.timeout(patience) as silence:
             if replicas:
-                # Connecting comes first, since that is when the Sentinels are first asked.
-                await connection.connect_check_health(check_health=False)
                 needed = replicas.needed()
                 packed += b"".join(map(_pack, replicas.request(needed, patience / 2)))
             await connection.send_packed_command(packed, check_health=False)
@@ -123,9 +135,11 @@ class Pipe:
                     raise
                 except exceptions.ResponseError as error:
                     replies.append(error)
-                silence.reschedule(asyncio.get_running_loop().time() + patience)
+                silence.reschedule(now() + patience)
             if replicas:
                 await replicas.confirm(connection, needed)
+        if now() - began < self._patience:
+            self._reply_patience = self._patience
         return replies
 
 

@@ -140,6 +140,11 @@ async def test_a_silent_server_is_given_up_within_a_lease(group):
 
 
 @pytest.mark.slow
+async def test_a_command_that_outlasts_the_first_timeouts_still_finishes(store):
+    assert await store.call("BLPOP", "nothing", 5) is None
+
+
+@pytest.mark.slow
 async def test_a_replica_is_not_taken_for_the_primary(group):
     with pytest.raises(SettingsError, match="point REDIS_URL at the primary"):
         async with opened(plain(group.replicas[0]), redis_replicas=1):
