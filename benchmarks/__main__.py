@@ -18,6 +18,7 @@ from benchmarks import (
     audit,
     console,
     decisions,
+    idle,
     isolation,
     langgraph,
     measures,
@@ -36,6 +37,7 @@ from loopline_core.programs import find_store_server
 PARTS = {
     "prefix": prefix.report,
     "memory": memory.report,
+    "idle": idle.report,
     "rules": decisions.report,
     "audit": audit.report,
     "console": console.report,
