@@ -42,7 +42,7 @@ def main():
     if options["stages"] == ["release"]:
         parser.error("name a stage to upgrade to, after release")
     keep, folder = options.pop("keep"), Path(tempfile.mkdtemp(prefix="loopline-chaos-"))
-    print(f"Running for {options['seconds']} s or a little more, with logs in {folder}", flush=True)
+    print(f"Running for {options['seconds']} s or more, with logs in {folder}", flush=True)
     # As on Ctrl-C, so that the processes of the run end with it.
     signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
     # The simulators complain of each client that dies under them.

@@ -14,7 +14,7 @@ from tests.system.chaos.cluster import LEASE_SECONDS
 from tests.system.chaos.model import SPOILERS
 from tests.system.chaos.store_faults import StoreFaults
 
-STRIKE_SECONDS = 120
+STRIKE_SECONDS = 240
 PLATFORM_FAULTS = {"429": [429], "500": [500, 502], "hang": ["hang", "accept_hang"], "cut": ["drop", "reset"]}
 SENDS = {"telegram": "sendMessage", "slack": "chat.postMessage"}
 OTHER_METHODS = {

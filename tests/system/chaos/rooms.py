@@ -9,6 +9,7 @@ from tests.support.waiting import until
 from tests.system.chaos.checker import Seen
 
 PLACEHOLDER = "…"
+DOUBLE_PRESS_SECONDS = 1
 MONOTONIC_ZERO = time.time() - time.monotonic()
 
 
@@ -51,7 +52,7 @@ class TelegramRoom(Room):
         self.people, self.address, self._shared = people, f"telegram:{chat_id}", chat_id < 0
         self._chat = telegram.group(chat_id) if self._shared else telegram.private(chat_id)
         self._say = self._chat.mention if self._shared else self._chat.say
-        self._cards = {}
+        self._cards, self._presses = {}, {}
 
     @classmethod
     def numbered(cls, telegram, number, shared):
@@ -89,8 +90,15 @@ class TelegramRoom(Room):
 
     def press(self, card, label, person):
         """Returns a function that says whether the press was answered."""
-        press = self._chat.press(card, label, user=person)
+        at, press = self._presses.get((card, label, person), (0, None))
+        # Pressing again while the first still queues would feed a backlog until it could never clear.
+        if not press or time.monotonic() - at < DOUBLE_PRESS_SECONDS or not self._is_queued(press.update):
+            press = self._chat.press(card, label, user=person)
+            self._presses[card, label, person] = (time.monotonic(), press)
         return lambda: press.answer is not None
+
+    def _is_queued(self, update):
+        return any(each.update is update for each in self._chat.server.unconfirmed)
 
     def approve_late(self, card, value, person):
         """In an app that still shows the buttons."""

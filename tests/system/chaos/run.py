@@ -64,7 +64,7 @@ class Run:
         processes.env = _without_own_settings(processes.env, env)
         self.cluster = await enter(Cluster(redis, processes).supervised())
         self.stages = Stages(self.cluster, *platforms, await enter(proxy_to(self.cluster.ports)), source)
-        self.pace = Pace(messages, seconds, self.cluster.uptime)
+        self.pace = Pace(messages, seconds, self.cluster.uptime, self.telegram.unconfirmed)
         self.crowd = Crowd(seed, self.pace, self.stages, *platforms)
         self.errands = Errands(seed, self.pace, self.folder, self.cluster.ports, *platforms)
         self.stops, self.parcels = Stops(seed, self.pace, *platforms), Parcels(seed, self.pace, *platforms)
