@@ -18,6 +18,8 @@ Command = tuple[str | bytes | int | float, ...]
 REPLY_SECONDS = 10
 """The longest wait for a reply. Commands such as a backup, which hold no lease, start with it."""
 SLOWEST_BYTES_A_SECOND = 500_000
+# A slow command's retry comes within this time, and quick ones that get in ahead must not cut its wait.
+RETRY_WITHIN_SECONDS = 1
 MAX_BATCH = 256
 TRANSIENT_ERRORS = (exceptions.ReadOnlyError, exceptions.MasterDownError)
 TRANSIENT_PREFIXES = ("READONLY", "MISCONF", "BUSY ", "NOREPLICAS", "UNBLOCKED")
@@ -45,7 +47,7 @@ class Pipe:
     def __init__(self, connection: AbstractConnection, patience: float, replicas: Replicas | None) -> None:
         """After `patience` seconds with no reply, the connection counts as dead."""
         self._connection, self._patience, self._replicas = connection, patience, replicas
-        self._reply_patience = patience
+        self._reply_patience, self._timed_out_at = patience, 0.0
         self._queue: list[_Request] = []
         self._sender: asyncio.Task[None] | None = None
 
@@ -91,6 +93,7 @@ class Pipe:
                         self._reply_patience = max(
                             min(2 * self._reply_patience, REPLY_SECONDS), self._patience
                         )
+                        self._timed_out_at = asyncio.get_running_loop().time()
                     await self._connection.disconnect(nowait=True)
                     batch, self._queue = batch + self._queue, []
                     failure = StoreSilent if isinstance(error, TimeoutError) else StoreUnavailable
@@ -138,7 +141,7 @@ class Pipe:
                 silence.reschedule(now() + patience)
             if replicas:
                 await replicas.confirm(connection, needed)
-        if now() - began < self._patience:
+        if now() - began < self._patience and began > self._timed_out_at + RETRY_WITHIN_SECONDS:
             self._reply_patience = self._patience
         return replies
 
