@@ -4,6 +4,7 @@ from contextlib import suppress
 import pytest
 from aiohttp import web
 
+from loopline_core.proxies import proxy_for
 from tests.support.certificates import self_signed
 from tests.support.ports import free_port
 from tests.support.site import Site
@@ -40,6 +41,14 @@ async def test_the_environments_proxy_is_used_unless_the_host_is_exempt(
     monkeypatch.setenv("no_proxy", "127.0.0.2")
     with pytest.raises(ModelError, match="reach"):
         await connect(openai_base_url=f"http://{closed}/v1", model_retries=0).complete(asking())
+
+
+def test_a_socks_proxy_for_everything_is_left_to_other_programs(monkeypatch):
+    for name in ("https_proxy", "no_proxy"):
+        monkeypatch.delenv(name, raising=False)
+        monkeypatch.delenv(name.upper(), raising=False)
+    monkeypatch.setenv("all_proxy", "socks5://127.0.0.1:1080")
+    assert proxy_for("https://api.telegram.org") is None
 
 
 async def test_a_private_certificate_is_trusted_once_it_is_named(server, connect, tmp_path, monkeypatch):
