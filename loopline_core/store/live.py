@@ -67,6 +67,11 @@ async def _listen(
                     _deliver(on_data, data)
         except TimeoutError:
             tried.set()
+        except exceptions.NoPermissionError:
+            # An ACL must list a pattern word for word, so `&loopline:*` covers none of ours.
+            log.warning("subscription_refused", patterns=patterns, advice="add &* to the Redis user's ACL")
+            tried.set()
+            await asyncio.sleep(QUIET_SECONDS)
         except (exceptions.RedisError, OSError):
             tried.set()
             await asyncio.sleep(0.2)

@@ -3,6 +3,7 @@
 import asyncio
 
 import pytest
+from structlog.testing import capture_logs
 
 from loopline_core.records import now_ms
 from loopline_core.store import lookout, open_store, turns
@@ -50,6 +51,20 @@ async def test_a_look_finds_what_nobody_announced_and_not_before_its_time(make_s
         assert now_ms() >= due and not on_list.done()
         redis_server.client.rpush("list", "job")
         await on_list
+
+
+async def test_a_user_who_may_not_subscribe_is_told_and_still_finds_work(make_settings, redis_server):
+    client = redis_server.client
+    client.execute_command("ACL SETUSER deaf on >word ~* &loopline:* +@all")
+    url = redis_server.url.replace("://", "://deaf:word@")
+    with capture_logs() as logs:
+        async with open_store(make_settings(redis_url=url, lease_seconds=0.5)) as store:
+            sleeper = asyncio.create_task(until_due(store, "set"))
+            client.zadd("set", {"soon": now_ms() + 300})
+            await sleeper
+    client.execute_command("ACL DELUSER deaf")
+    (advice,) = [each["advice"] for each in logs if each["event"] == "subscription_refused"]
+    assert "&*" in advice
 
 
 @pytest.fixture

@@ -10,7 +10,15 @@ from loopline_core.configuration import build_settings
 from loopline_core.logs import Redactor
 from loopline_core.settings.fields import SettingsError
 from loopline_core.settings.redis_url import sentinel_url
-from loopline_core.store import StoreUnavailable, health, open_store, overview, retry_while_store_down
+from loopline_core.store import (
+    StoreUnavailable,
+    health,
+    open_store,
+    overview,
+    presence,
+    retry_while_store_down,
+)
+from loopline_core.tasks import in_background
 from tests.support.certificates import self_signed
 from tests.support.doctor import assert_lines, diagnose
 from tests.support.ports import free_port
@@ -60,7 +68,7 @@ def test_an_address_gives_each_part_to_whom_it_concerns():
 
 async def test_it_answers_through_acl_users_and_a_database_though_a_sentinel_is_gone(group, tmp_path):
     for node in group.nodes:
-        node.client.execute_command("ACL SETUSER app on >p@ss ~loopline:* ~rq:* &loopline:* +@all -@admin")
+        node.client.execute_command("ACL SETUSER app on >p@ss ~loopline:* ~rq:* &* +@all -@admin")
     asks = "+sentinel|master +sentinel|slaves +sentinel|get-master-addr-by-name"
     group.sentinels[0].client.execute_command(f"ACL SETUSER eye on >look {asks}")
     hosts = f"127.0.0.1:{free_port()},127.0.0.1:{group.sentinels[0].port}"
@@ -72,6 +80,7 @@ async def test_it_answers_through_acl_users_and_a_database_though_a_sentinel_is_
         await system.start_worker()
         assert await system.ask("hi") == "echo: hi"
         assert await overview.workers(system.store)
+        assert await presence.any_worker(system.store)
     assert all("db3" in node.client.info("keyspace") for node in group.nodes)
 
 
@@ -141,7 +150,13 @@ async def test_a_silent_server_is_given_up_within_a_lease(group):
 
 @pytest.mark.slow
 async def test_a_command_that_outlasts_the_first_timeouts_still_finishes(store):
-    assert await store.call("BLPOP", "nothing", 5) is None
+    async def quick_commands():
+        while True:
+            store.send(("PING",))
+            await asyncio.sleep(0.005)
+
+    async with in_background(quick_commands()):
+        assert await store.call("BLPOP", "nothing", 5) is None
 
 
 @pytest.mark.slow
