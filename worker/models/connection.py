@@ -4,6 +4,7 @@ The variables read here are those of the providers' own packages, which operator
 """
 
 import os
+from functools import partial
 
 import aiohttp
 import httpx2
@@ -22,20 +23,29 @@ class Connection:
         # A redirect to another host drops Authorization, but not a provider's own header for the key.
         self._follows_redirects = not own
         self._url = base_url
-        self._headers = httpx2.Headers({"Content-Type": "application/json", "User-Agent": "Loopline"})
-        self._headers.update(_custom("ANTHROPIC") if api == "anthropic" else _openai_headers(key))
-        self._headers.update(own)
+        headers = httpx2.Headers({"Content-Type": "application/json", "User-Agent": "Loopline"})
+        headers.update(_custom("ANTHROPIC") if api == "anthropic" else _openai_headers(key))
+        headers.update(own)
+        self._headers = dict(headers)
         self._session: aiohttp.ClientSession | None = None
 
     async def post(self, url: str, content: bytes) -> aiohttp.ClientResponse:
         self._session = self._session or self._open()
+        # The key goes with each request, since aiohttp shows a session's own headers to the proxy.
+        post = partial(
+            self._session.post,
+            url,
+            data=content,
+            headers=self._headers,
+            allow_redirects=self._follows_redirects,
+        )
         try:
-            return await self._session.post(url, data=content, allow_redirects=self._follows_redirects)
+            return await post()
         except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError):
             raise
         except aiohttp.ClientConnectionError:
             # The server has closed a kept connection, as llama-server does after a stream.
-            return await self._session.post(url, data=content, allow_redirects=self._follows_redirects)
+            return await post()
 
     async def close(self) -> None:
         if self._session:
@@ -47,7 +57,6 @@ class Connection:
             connector=aiohttp.TCPConnector(
                 limit=0, keepalive_timeout=KEEP_ALIVE_SECONDS, ssl=httpx2.create_ssl_context()
             ),
-            headers=dict(self._headers),
             proxy=proxy_for(self._url),
             cookie_jar=aiohttp.DummyCookieJar(),
             timeout=aiohttp.ClientTimeout(sock_connect=CONNECT_SECONDS),

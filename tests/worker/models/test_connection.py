@@ -1,3 +1,4 @@
+import asyncio
 import ssl
 from contextlib import suppress
 
@@ -41,6 +42,24 @@ async def test_the_environments_proxy_is_used_unless_the_host_is_exempt(
     monkeypatch.setenv("no_proxy", "127.0.0.2")
     with pytest.raises(ModelError, match="reach"):
         await connect(openai_base_url=f"http://{closed}/v1", model_retries=0).complete(asking())
+
+
+@pytest.mark.parametrize(("api", "login"), [("chat", ""), ("anthropic", "me:word@")])
+async def test_a_proxy_that_tunnels_gets_its_own_login_and_never_the_key(connect, monkeypatch, api, login):
+    async def refuse(reader, writer):
+        heard.append((await reader.readuntil(b"\r\n\r\n")).decode())
+        writer.write(b"HTTP/1.1 403 Forbidden\r\n\r\n")
+        writer.close()
+
+    heard, port = [], free_port()
+    monkeypatch.setenv("no_proxy", "")
+    monkeypatch.setenv("https_proxy", f"http://{login}127.0.0.1:{port}")
+    named = {"api": api, "base_url": f"https://127.0.0.2:{port}/v1", "api_key": "the-key"}
+    async with await asyncio.start_server(refuse, "127.0.0.1", port):
+        with pytest.raises(ModelError, match="reach"):
+            await connect(named, model_retries=0).complete(asking())
+    assert heard[0].startswith("CONNECT") and "the-key" not in heard[0]
+    assert ("Proxy-Authorization: Basic bWU6d29yZA==" in heard[0]) == bool(login)
 
 
 def test_a_socks_proxy_for_everything_is_left_to_other_programs(monkeypatch):
