@@ -19,7 +19,7 @@ async def while_holding(store: Store, name: str, work: Callable[[], Coroutine[An
     """Run `work` whenever this process holds the lock, and cancel it when another does. Never returns."""
     token = new_id()
     pause = store.settings.lease_seconds / RENEWALS_PER_LEASE
-    # Less often than a lease, since a lock is held while all is idle too.
+    # A lock is renewed less often than other leases, because an idle process holds it too.
     renewal = store.settings.lease_seconds / 3
     async with store.own_connection() as own:
 

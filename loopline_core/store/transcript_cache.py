@@ -15,7 +15,7 @@ KEPT_SECONDS = 600
 
 class Known(NamedTuple):
     edition: str = ""
-    """Names the conversation and its last rewrite. Within one edition, a transcript is append-only."""
+    """Names the conversation and its last rewrite. Within an edition, what a claim read never changes."""
     entries: tuple[Entry, ...] = ()
     items: int = 0
     """How many of the stored list they came from. An item is an entry, or a block of them."""

@@ -77,7 +77,7 @@ class Compaction(Hook):
         if size > longest and (shrunk := shortening.shrink_arguments(run.transcript, longest)):
             _rewrite(run, shrunk)
             size, request.entries = total_size(run.transcript), shrunk
-        # Before a run's first round, so that no task loses what it has read.
+        # Before a run's first round, so that it keeps what it reads itself.
         is_repeatable = partial(_is_repeatable, run)
         if not run.state.rounds and (
             shorter := clearing.in_one_step(run.transcript, size, room, is_repeatable)
