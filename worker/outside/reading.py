@@ -21,11 +21,15 @@ class _Read:
     entered: Marks = ()
     recalled: Marks = ()
     given: frozenset[str] = frozenset()
+    earlier: tuple[Sequence[Entry], Marks] = ((), ())
+    """The entries ahead of the latest message, and their marks."""
 
 
 def marks_of(run: Run) -> Marks:
     """Everything from outside that is in the model's view. Empty while it has read nothing of the kind."""
-    return marks.merged(run.local(_Read).recalled, in_entries(run, run.transcript), entered(run))
+    # A round's calls hold what was recalled for its plan, which a worker that takes the run over never saw.
+    planned = (call.outside for call in run.state.calls)
+    return marks.merged(*planned, run.local(_Read).recalled, in_entries(run, run.transcript), entered(run))
 
 
 def entered(run: Run) -> Marks:
@@ -60,7 +64,12 @@ def with_recalled(run: Run, reply: Entry) -> Entry:
 
 
 def in_entries(run: Run, entries: Sequence[Entry]) -> Marks:
-    return marks.of_entries(entries, partial(is_own_tool, run))
+    read, is_own = run.local(_Read), partial(is_own_tool, run)
+    latest = next((at for at in reversed(range(len(entries))) if entries[at].role == "user"), 0)
+    # A turn asks many times, and comparing the earlier entries is far quicker than reading them again.
+    if read.earlier[0] != (earlier := entries[:latest]):
+        read.earlier = earlier, marks.of_entries(earlier, is_own)
+    return marks.merged(read.earlier[1], marks.of_entries(entries[latest:], is_own))
 
 
 def is_own_tool(run: Run, name: str) -> bool:

@@ -3,11 +3,16 @@
 import pytest
 
 from loopline import ToolContext, tool
+from loopline.plugin import RunContext
+from loopline.plugin.runs import Hook, marks_of, note_recalled
 from loopline.testing import Harness, ScriptedModel
 from tests.support.minds import text_of
 from tests.support.reading import SOURCE, read_ticket, ticket
 from tests.support.scripted import call
 from tests.support.site import Site
+from tests.support.stepping import Chat
+from tests.support.system import OWNER
+from worker.runtime import open_runtime
 
 
 @pytest.fixture
@@ -105,3 +110,28 @@ async def test_the_harness_shows_what_an_untrusted_tool_leads_to(label, done, gu
         assert "the result of inbox" in result.pending[0].reason and done == []
         result = await chat.approve()
     assert (result.reply, done) == ("labelled", ["a"])
+
+
+async def test_a_recalled_mark_outlives_a_worker_that_dies_between_the_plan_and_its_call(start):
+    seen = set()
+
+    class Recalling(Hook):
+        async def before_round(self, run, request):
+            note_recalled(run, (SOURCE,))
+
+    @tool(effect="read")
+    async def save(ctx: RunContext) -> None:
+        seen.add(marks_of(ctx.run))
+
+    system = await start(worker=False)
+    system.model.otherwise = lambda request: "Done." if request.entries[-1].role == "tool" else call("save")
+    async with open_runtime(system.settings, model=system.model, tools=[save]) as runtime:
+        runtime.add_hook(Recalling())
+        chat = Chat(system, runtime, OWNER)
+        for commands in range(12):
+            await chat.say("/reset")
+            await chat.send("save it")
+            await chat.crash(after=commands)
+            await chat.work()
+
+    assert seen == {(SOURCE,)}
