@@ -35,7 +35,11 @@ def judge(run, records):
         | {"invalid transcripts": run.provider.refusals, "crashes": run.cluster.crashes}
         | {"failed steps of the upgrade": run.stages.failed_steps}
     )
-    keep_lines(run.folder, found=found.items(), waited_until=waited_until.items())
+    by_the_clock = time.time() - time.monotonic()
+    takeovers = [
+        {"from": start + by_the_clock, "to": end + by_the_clock} for start, end in run.model.takeovers
+    ]
+    keep_lines(run.folder, found=found.items(), waited_until=waited_until.items(), takeovers=takeovers)
     return Report(
         seed=run.seed,
         seconds=time.monotonic() - run.began,

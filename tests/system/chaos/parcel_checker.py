@@ -17,6 +17,7 @@ class Parcel:
     seen: list = field(default_factory=list)
     returned: list = field(default_factory=list)
     """The digest and the caption of each file that the bot sent."""
+    times_asked_again: int = 0
 
     @property
     def receipt(self):

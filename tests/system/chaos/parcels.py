@@ -57,9 +57,18 @@ class Parcels:
         return parcel
 
     async def _wait(self, parcel, room):
+        """The release does not wait out a model's outage, so the person asks again when told to."""
+
+        def has_failed():
+            return sum("Try again later" in text for text in parcel.seen) > parcel.times_asked_again
+
         # The checker says what was left undone.
         with suppress(TimeoutError):
-            await self._pace.until(lambda: self._read(parcel, room).receipt)
+            while await self._pace.until(lambda: self._read(parcel, room).receipt or has_failed()):
+                if parcel.receipt:
+                    return
+                parcel.times_asked_again += 1
+                room.say(room.people[0], "Try again")
 
 
 def _make_file(job, random):
