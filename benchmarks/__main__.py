@@ -25,6 +25,7 @@ from benchmarks import (
     memory,
     nanobot,
     prefix,
+    release,
     report,
     sleepers,
     triggers,
@@ -48,32 +49,31 @@ PARTS = {
 PEERS = {"nanobot": nanobot, "langgraph": langgraph}
 
 
-async def measure(subject: str, at_scale: bool, release: Path | None) -> Figures:
-    checkout = release if subject == "release" else None
-    async with staged(subject, checkout) as stage:
+async def measure(subject: str, at_scale: bool) -> Figures:
+    async with staged(subject) as stage:
         figures = await measures.idle(stage)
         figures["turn_ms"] = await measures.turn_ms(stage)
         figures |= await measures.crowd(stage, 1000)
         if subject == "loopline" and at_scale:
             figures["throng_s"] = (await measures.crowd(stage, 10_000))["crowd_s"]
-            figures["aged_ms"] = await measures.after_many_turns(stage, 1000)
+            figures |= await measures.after_many_turns(stage, 1000)
             for tokens in (500, 2000):
                 figures[f"stream_{tokens}_ms"] = await measures.streaming_cpu_ms(stage, tokens)
             await measures.fill_store(stage, sessions=100_000, cards=10_000)
             figures["full_ms"] = await measures.turn_ms(stage)
     # nanobot takes no tool written as a function.
     if subject != "nanobot":
-        async with staged(subject, checkout, tools=True) as stage:
+        async with staged(subject, tools=True) as stage:
             figures |= await measures.working_turns(stage, 300)
     return figures
 
 
-async def run(subjects: list[str], repeats: int, at_scale: bool, release: Path | None) -> dict[str, Figures]:
+async def run(subjects: list[str], repeats: int, at_scale: bool) -> dict[str, Figures]:
     samples: dict[str, list[Figures]] = {subject: [] for subject in subjects}
     for _ in range(repeats):
         for subject in list(samples):
             try:
-                samples[subject].append(await measure(subject, at_scale, release))
+                samples[subject].append(await measure(subject, at_scale))
             except (RuntimeError, TimeoutError, AssertionError) as error:
                 if subject not in PEERS:
                     raise
@@ -109,12 +109,12 @@ def main() -> None:
     parser.add_argument("--subjects", nargs="+", choices=list(report.COLOURS), default=list(report.COLOURS))
     parser.add_argument("--quick", action="store_true", help="leave out the measures at scale")
     parser.add_argument("--only", nargs="+", choices=list(PARTS), help="take just these measures")
-    parser.add_argument("--release", type=Path, help="also measure the Loopline in this checkout")
+    parser.add_argument("--release", type=Path, help="just compare with the Loopline in this checkout")
     parser.add_argument("--chart", type=Path, help="write an SVG here")
     arguments = parser.parse_args()
     if sys.platform != "linux":
         parser.error("the benchmark reads memory and CPU from Linux's /proc")
-    subjects = [] if arguments.only else [*arguments.subjects, *(["release"] if arguments.release else [])]
+    subjects = [] if arguments.only or arguments.release else arguments.subjects
     server = subprocess.run([find_store_server(), "--version"], capture_output=True, text=True).stdout
     subjects = isolate(subjects)
     isolation.adopt_orphans()
@@ -123,13 +123,13 @@ def main() -> None:
         f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}, {server.strip()}"
     )
     if subjects:
-        results = uvloop.run(run(subjects, arguments.repeats, not arguments.quick, arguments.release))
+        results = uvloop.run(run(subjects, arguments.repeats, not arguments.quick))
         print(f"\nMedians of {arguments.repeats}:\n\n{report.table(results)}")
-        if arguments.release and "loopline" in results:
-            print(f"\n{report.against_release(results)}")
         if arguments.chart:
             arguments.chart.write_text(report.chart(results))
-    for name in arguments.only or (() if arguments.quick else PARTS):
+    if arguments.release:
+        print(f"\n{uvloop.run(release.report(arguments.release))}")
+    for name in arguments.only or (() if arguments.quick or arguments.release else PARTS):
         print(f"\n{uvloop.run(PARTS[name]())}")
 
 

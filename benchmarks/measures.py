@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from functools import partial
 from statistics import median
 
 from benchmarks.stage import OWNER, Stage, cpu_seconds, memory_mb
@@ -21,11 +22,11 @@ async def idle(stage: Stage) -> Figures:
     return {"idle_mb": memory_mb(), "request_bytes": stage.request_bytes}
 
 
-async def turn_ms(stage: Stage, chat_id: int | None = None, turns: int = 60) -> float:
+async def turn_ms(stage: Stage, turns: int = 60) -> float:
     """The median of turns taken one at a time, with an instant model."""
     seconds = []
     for _ in range(turns):
-        seconds.append(await stage.seconds_for([chat_id]))
+        seconds.append(await stage.seconds_for([None]))
         await asyncio.sleep(0.03)
     return median(seconds) * 1000
 
@@ -62,10 +63,11 @@ async def working_turns(stage: Stage, chats: int) -> Figures:
     return {f"working_{name}": value for name, value in (await crowd(stage, chats, model_seconds=0)).items()}
 
 
-async def after_many_turns(stage: Stage, turns: int) -> float:
+async def after_many_turns(stage: Stage, turns: int) -> Figures:
+    aged, fresh = partial(stage.seconds_for, [OWNER]), partial(stage.seconds_for, [None])
     for _ in range(turns):
-        await stage.seconds_for([OWNER])
-    return await turn_ms(stage, OWNER)
+        await aged()
+    return dict(zip(("aged_ms", "fresh_ms"), await by_turns_ms(aged, fresh, times=60), strict=True))
 
 
 async def streaming_cpu_ms(stage: Stage, tokens: int, answers: int = 5) -> float:

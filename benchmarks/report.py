@@ -5,12 +5,21 @@ from collections.abc import Mapping
 from math import isnan, nan
 
 Results = Mapping[str, Mapping[str, float]]
-SIDE_BY_SIDE = [
-    ("turn_ms", "Message to answer, median", "ms"),
-    ("crowd_s", "1,000 chats at once, 2 s model", "s"),
-    ("cpu_ms", "CPU per turn in that crowd", "ms"),
-    ("idle_mb", "Idle memory", "MB"),
-]
+LABELS = {
+    "turn_ms": ("Message to answer, median", "ms"),
+    "crowd_s": ("1,000 chats at once, 2 s model", "s"),
+    "crowd_mb": ("Peak memory in that crowd", "MB"),
+    "cpu_ms": ("CPU per turn in that crowd", "ms"),
+    "working_cpu_ms": ("CPU for a working turn", "ms"),
+    "working_crowd_s": ("300 working turns at once", "s"),
+    "idle_mb": ("Idle memory", "MB"),
+    "request_bytes": ('Model request for "hi"', "B"),
+    "throng_s": ("10,000 chats at once, all answered", "s"),
+    "aged_ms": ("A turn after 1,000 earlier turns", "ms"),
+    "full_ms": ("A turn beside 100,000 sessions and 10,000 cards", "ms"),
+    "stream_2000_ms": ("CPU for a streamed answer of 2,000 tokens", "ms"),
+}
+CHARTED = ("turn_ms", "crowd_s", "working_cpu_ms", "idle_mb")
 # Four times the tokens, and a quarter more for noise. A quadratic cost would give sixteen.
 LINEAR = 5
 COLOURS = {"loopline": "#2563eb", "nanobot": "#6b7280", "langgraph": "#9ca3af", "relay": "#d1d5db"}
@@ -42,19 +51,9 @@ def table(results: Results) -> str:
     def at_most(name: str, most: float, unit: str) -> str:
         return goal(f"{most:,} {unit} at most", ours[name], unit, ours[name] <= most)
 
-    labels = {name: (label, unit) for name, label, unit in SIDE_BY_SIDE} | {
-        "crowd_mb": ("Peak memory in that crowd", "MB"),
-        "working_cpu_ms": ("CPU for a working turn", "ms"),
-        "working_crowd_s": ("300 working turns at once", "s"),
-        "request_bytes": ('Model request for "hi"', "B"),
-        "throng_s": ("10,000 chats at once, all answered", "s"),
-        "aged_ms": ("A turn after 1,000 earlier turns", "ms"),
-        "full_ms": ("A turn beside 100,000 sessions and 10,000 cards", "ms"),
-        "stream_2000_ms": ("CPU for a streamed answer of 2,000 tokens", "ms"),
-    }
     goals = {
-        "turn_ms": [lead("turn_ms", 15), within("turn_ms", floor["turn_ms"], 8, "the relay")],
-        "crowd_s": [lead("crowd_s", 20), within("crowd_s", floor["crowd_s"], 3, "the relay")],
+        "turn_ms": [lead("turn_ms", 15), within("turn_ms", floor["turn_ms"], 5, "the relay")],
+        "crowd_s": [lead("crowd_s", 20), within("crowd_s", floor["crowd_s"], 2, "the relay")],
         "crowd_mb": [at_most("crowd_mb", 300, "MB")],
         "cpu_ms": [lead("cpu_ms", 15)],
         "working_cpu_ms": [within("working_cpu_ms", floor["working_cpu_ms"], 6, "the relay")],
@@ -62,7 +61,7 @@ def table(results: Results) -> str:
         "idle_mb": [at_most("idle_mb", 190, "MB")],
         "request_bytes": [at_most("request_bytes", 7000, "B")],
         "throng_s": [within("throng_s", ours["crowd_s"], 12, "1,000 chats")],
-        "aged_ms": [within("aged_ms", ours["turn_ms"], 2, "a fresh one")],
+        "aged_ms": [within("aged_ms", ours["fresh_ms"], 2, "a fresh one")],
         "full_ms": [within("full_ms", ours["turn_ms"], 2, "a fresh one")],
         "stream_2000_ms": [within("stream_2000_ms", ours["stream_500_ms"], LINEAR, "that of 500 tokens")],
     }
@@ -71,25 +70,17 @@ def table(results: Results) -> str:
         "|---" * 6 + "|",
     ]
     for name, verdicts in goals.items():
-        label, unit = labels[name]
+        label, unit = LABELS[name]
         cells = [number(each[name], unit) for each in (ours, peer, graph, floor)]
         lines.append(f"| {' | '.join([label, *cells, '; '.join(verdicts)])} |")
     return "\n".join(lines).replace(" ×", "×")
 
 
-def against_release(results: Results) -> str:
-    ours, release = results["loopline"], results["release"]
-    return "\n".join(
-        f"{label}: {number(ours[name], unit)} against the release's {number(release[name], unit)} "
-        f"({ours[name] / release[name] - 1:+.0%})"
-        for name, label, unit in [*SIDE_BY_SIDE, ("working_cpu_ms", "CPU for a working turn", "ms")]
-    )
-
-
 def chart(results: Results) -> str:
     """Four small bar charts as SVG, each on its own linear scale from zero."""
     shapes = ['<rect width="760" height="298" fill="white"/>']
-    for index, (name, label, unit) in enumerate(SIDE_BY_SIDE):
+    for index, name in enumerate(CHARTED):
+        label, unit = LABELS[name]
         left, top = 20 + index % 2 * 380, 28 + index // 2 * 144
         values = {subject: results[subject][name] for subject in COLOURS if name in results.get(subject, {})}
         shapes.append(f'<text x="{left}" y="{top}" font-weight="bold">{label}</text>')
