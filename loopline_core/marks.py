@@ -23,6 +23,8 @@ TIME_STAMP = "[Now: "
 
 def merged(*marks: Iterable[str]) -> Marks:
     """The latest few, oldest first. A source may quote a name that an outsider chose, so it is kept short."""
+    if not any(marks):
+        return ()
     sources = [" ".join(source.split())[:MAX_SOURCE_CHARS] for each in marks for source in each]
     latest = list(dict.fromkeys(reversed(sources)))
     kept = latest[:MAX_MARKS]

@@ -40,7 +40,7 @@ def run_role(serve: Callable[[Settings, asyncio.Event], Awaitable[None]], lifeli
     configure_logs(settings)
     _allow_many_sockets()
     # With the default thresholds, the collector scans every waiting run again and again.
-    gc.set_threshold(20_000, 50)
+    gc.set_threshold(100_000, 10)
     if lifeline is not None:
         os.set_inheritable(lifeline, False)
         threading.Thread(target=_stop_when_orphaned, args=(lifeline, settings), daemon=True).start()

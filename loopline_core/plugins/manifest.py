@@ -4,6 +4,7 @@ import importlib
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import KW_ONLY, dataclass, field
+from functools import cache
 from typing import Any, Literal
 
 from loopline_core.settings.channels import ChannelFacts
@@ -72,9 +73,14 @@ class Plugin:
     def resolve(self, reference: Reference) -> Callable[..., Any]:
         if callable(reference):
             return reference
-        module, _, name = reference.partition(":")
-        function: Callable[..., Any] = getattr(importlib.import_module(module, self.package), name or "setup")
-        return function
+        return _imported(reference, self.package)
+
+
+@cache
+def _imported(reference: str, package: str) -> Callable[..., Any]:
+    module, _, name = reference.partition(":")
+    function: Callable[..., Any] = getattr(importlib.import_module(module, package), name or "setup")
+    return function
 
 
 @contextmanager

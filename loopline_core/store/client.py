@@ -66,10 +66,17 @@ class Store:
         self._pipe = Pipe(connection, patience, self.server.replicas)
 
     async def call(self, *command: str | bytes | int | float, binary: bool = False) -> Any:
+        return await self._retrying(lambda: self._pipe.call(command, binary=binary))
+
+    async def call_all(self, *commands: Command) -> list[Any]:
+        """Send commands side by side, with no task for each."""
+        return await self._retrying(lambda: asyncio.gather(*map(self._pipe.call, commands)))
+
+    async def _retrying(self, attempt: Callable[[], Awaitable[T]]) -> T:
         give_up, pause = 0.0, 0.02
         while True:
             try:
-                return await self._pipe.call(command, binary=binary)
+                return await attempt()
             except StoreFull:
                 # Room seldom appears in two seconds. The pause keeps callers that loop from spinning.
                 await asyncio.sleep(MAX_PAUSE_SECONDS)

@@ -1,6 +1,5 @@
 """Erasing a scope: one atomic step in Redis, then a worker's job for its files."""
 
-import asyncio
 from collections.abc import Sequence
 
 from loopline_core.messages import RuntimeMessage
@@ -58,7 +57,7 @@ async def _plugin_deletions(store: Store, scope_id: str, user_id: str | None) ->
 async def unfinished(store: Store, scope_id: str) -> list[Write]:
     """The writes that end an erasure once the files are gone: none if it has ended."""
     new, old = Key.ERASING + scope_id, OLD_ERASING + scope_id
-    notes = await asyncio.gather(store.call("GET", new), store.call("HGET", old, "erasing"))
+    notes = await store.call_all(("GET", new), ("HGET", old, "erasing"))
     if all(note is None for note in notes):
         return []
     withdrawn = [Key.APPROVAL + approval_id for note in notes for approval_id in (note or "").split()]

@@ -125,6 +125,7 @@ class Pipe:
             async with asyncio.timeout(self._patience):
                 await connection.connect_check_health(check_health=False)
         patience, began = self._reply_patience + len(packed) / SLOWEST_BYTES_A_SECOND, now()
+        heard_at = began
         async with asyncio.timeout(patience) as silence:
             if replicas:
                 needed = replicas.needed()
@@ -138,7 +139,10 @@ class Pipe:
                     raise
                 except exceptions.ResponseError as error:
                     replies.append(error)
-                silence.reschedule(now() + patience)
+                # Setting a timer costs more than reading a reply does.
+                if now() - heard_at > patience / 100:
+                    heard_at = now()
+                    silence.reschedule(heard_at + patience)
             if replicas:
                 await replicas.confirm(connection, needed)
         if now() - began < self._patience and began > self._timed_out_at + RETRY_WITHIN_SECONDS:

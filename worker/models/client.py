@@ -24,7 +24,7 @@ from worker.models.offers import Offers
 from worker.models.quirks import Quirk, known_for
 from worker.models.replies import Markup, reply_from
 from worker.models.stale import StaleReasoning
-from worker.models.transport import Transport
+from worker.models.transport import Transport, encoded
 
 log = structlog.get_logger()
 
@@ -136,9 +136,9 @@ class ModelClient:
         api, reader = APIS[self._api(quirks)]
         drop_reasoning = Quirk.STALE_REASONING in quirks or Quirk.NO_REASONING_BACK in quirks
         # Reasoning is sent back only to the provider that wrote it, and this name matches none.
-        body = api.body(request, named, "nobody" if drop_reasoning else self._provider(quirks), quirks)
+        provider = "nobody" if drop_reasoning else self._provider(quirks)
+        body = encoded(api.body(request, named, provider, quirks) | self._tuning(quirks))
         draft = reader(listener)
-        body |= self._tuning(quirks)
         await self.transport.stream(endpoint(self._url, api.PATH), body, draft, bool(request.images))
         return draft
 

@@ -31,7 +31,7 @@ class Transport:
         self._silence = silence
         self._usage_wait = usage_wait
 
-    async def stream(self, url: str, body: dict[str, Any], draft: Draft, has_images: bool) -> None:
+    async def stream(self, url: str, body: bytes, draft: Draft, has_images: bool) -> None:
         """Feed the draft a whole answer, or raise `Failure`."""
         try:
             # Unlike a socket's timeout, this one is not extended by keep-alive comments.
@@ -47,14 +47,9 @@ class Transport:
         if not draft.finished:
             raise Failure("cut")
 
-    async def _post(self, url: str, body: dict[str, Any]) -> aiohttp.ClientResponse:
+    async def _post(self, url: str, body: bytes) -> aiohttp.ClientResponse:
         try:
-            content = to_json(body)
-        except PydanticSerializationError:
-            # Several times slower, but it takes lone surrogates.
-            content = well_formed(json.dumps(body, ensure_ascii=False)).encode()
-        try:
-            return await self._connection.post(url, content)
+            return await self._connection.post(url, body)
         except aiohttp.ClientSSLError:
             raise Failure("unreachable", "no trusted TLS connection") from None
         except (aiohttp.ClientError, OSError, ValueError):
@@ -84,6 +79,14 @@ class Transport:
 
     async def close(self) -> None:
         await self._connection.close()
+
+
+def encoded(fields: dict[str, Any]) -> bytes:
+    try:
+        return to_json(fields)
+    except PydanticSerializationError:
+        # Several times slower, but it takes lone surrogates.
+        return well_formed(json.dumps(fields, ensure_ascii=False)).encode()
 
 
 async def _error_of(response: aiohttp.ClientResponse) -> Any:

@@ -162,10 +162,21 @@ class Run:
             with self.logging_failure_of(hook):
                 hook.on_event(self, event)
 
-    @contextmanager
-    def logging_failure_of(self, hook: Hook) -> Iterator[None]:
+    def logging_failure_of(self, hook: Hook) -> _LoggingFailure:
         """Log a hook's exception, and let the run go on."""
-        try:
-            yield
-        except Exception:
-            log.exception("hook_failed", hook=type(hook).__name__, run_id=self.id)
+        return _LoggingFailure(hook, self.id)
+
+
+class _LoggingFailure:
+    """A class, since a turn enters it dozens of times, and `@contextmanager` costs three times as much."""
+
+    def __init__(self, hook: Hook, run_id: str) -> None:
+        self._hook, self._run_id = hook, run_id
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> bool:
+        if failed := isinstance(error, Exception):
+            log.exception("hook_failed", hook=type(self._hook).__name__, run_id=self._run_id)
+        return failed

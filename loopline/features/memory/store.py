@@ -35,11 +35,12 @@ class Memory:
 
 
 async def load(store: Store, scope_id: str) -> Memory:
-    fields, marks, sayings_waiting = await asyncio.gather(
-        FACTS(scope_id).fields(store),
-        store.call("HMGET", MARKS(scope_id).name, "conversation", "revision", "generation"),
-        store.call("XLEN", SAID(scope_id).name),
+    flat, marks, sayings_waiting = await store.call_all(
+        ("HGETALL", FACTS(scope_id).name),
+        ("HMGET", MARKS(scope_id).name, "conversation", "revision", "generation"),
+        ("XLEN", SAID(scope_id).name),
     )
+    fields = dict(zip(flat[::2], flat[1::2], strict=True))
     note = fields.pop(NOTE, "")
     facts = sorted(map(Fact.load, fields.values()), key=lambda fact: fact.number)
     return Memory(facts, note, sayings_waiting, *(mark or "" for mark in marks))

@@ -108,8 +108,9 @@ local function apply_each(writes)
   local before = #failures
   for _, write in ipairs(writes or {}) do
     -- A command's first argument is its key. An operation's may hold someone's words.
-    local what = operations[write[1]] and write[1] or write[1] .. ' ' .. (write[2] or '')
-    attempt(what, apply_one, write)
+    if not attempt(write[1], apply_one, write) and not operations[write[1]] then
+      failures[#failures][1] = write[1] .. ' ' .. (write[2] or '')
+    end
   end
   return #failures == before
 end
