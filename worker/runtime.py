@@ -18,6 +18,7 @@ from loopline_core.store.live import cancellations
 from loopline_core.store.timers import Timer
 from worker.machine.state import Call
 from worker.models.interface import Model
+from worker.outside.handed import Handed
 from worker.policy.following import adopt_rules, recount
 from worker.policy.reminders import remind
 from worker.policy.restored import Restored
@@ -126,7 +127,7 @@ async def open_runtime(
         runtime.timers[erasure.TIMER] = partial(finish_erasure, store)
         runtime.timers[approvals.REMINDER] = partial(remind, runtime)
         runtime.timers[rules.RECOUNT] = partial(recount, runtime)
-        for hook in (AwaitErasure(), Posts(), Restored()):
+        for hook in (AwaitErasure(), Posts(), Restored(), Handed()):
             runtime.add_hook(hook)
         await runtime.set_up(enabled_plugins(settings))
         runtime.add_hook(ReleaseFiles())

@@ -47,6 +47,8 @@ class Key(StrEnum):
     """Per session: its conversation, lease, job, working run, model and stops. Lasts the retention."""
     TRANSCRIPT = "loopline:transcript:"
     """Per conversation: its entries, compressed as each turn ends. Lasts the retention."""
+    HANDED = "loopline:handed:"
+    """Per scope: addresses that a steered model composed and gave to an added tool. Lasts the retention."""
     POSTS = "loopline:posts:"
     """Per session: the newest 20 posts that the bot made from outside the conversation.
 

@@ -10,6 +10,7 @@ from loopline_core.messages import RuntimeMessage
 from loopline_core.outgoing import Outgoing
 from loopline_core.transcript import Entry
 from worker.machine.state import Call, CallResult
+from worker.outside.handed import without_handed
 from worker.outside.links import Given, addresses_in
 from worker.outside.reading import in_entries, marks_of, note_entered
 from worker.tools.results import Marked, MarkedError
@@ -28,13 +29,14 @@ def marked_result(run: Run, call: Call, result: CallResult, value: object = None
         own_source(run, tool, call.request.parsed_arguments()) if tool else (f"the result of {call.name}",)
     )
     outside, links = marks.merged(from_tool, own.outside), own.links
-    note_entered(run, outside)
     if call.outside and result.status != "ok":
         # An error is likely to quote the arguments.
         links = ()
     elif call.outside and links is None:
         links = Given(run).without_derived(result.text, call.request.arguments)
-    return result.but(outside=outside, links=links)
+    result = without_handed(run, call, result.but(outside=outside, links=links))
+    note_entered(run, result.outside or ())
+    return result
 
 
 def written_by_model(run: Run, text: str) -> dict[str, Any]:

@@ -77,6 +77,15 @@ class Given:
         """The given addresses in a text that the model wrote, to store with it wherever it goes next."""
         return tuple(each for each in dict.fromkeys(addresses_in(text)) if each in self)
 
+    def composed_in(self, arguments: str) -> set[str]:
+        """A call's addresses that were not given, each in its `plain` form."""
+        values = _values(arguments)
+        return {
+            plain(each)
+            for each in addresses_in(f"{values}\n{unquote(values)}")
+            if each not in self and each.rstrip(PUNCTUATION) not in self
+        }
+
     def without_echoes(self, result: str, arguments: str) -> tuple[str, ...] | None:
         """A result's addresses, if it repeats one that the model composed. None if all of them count."""
         composed = unquote("\n".join([*self._composed, _values(arguments)]))
@@ -96,25 +105,27 @@ class Given:
         """
         kept = self.without_echoes(result, arguments)
         found = list(dict.fromkeys(addresses_in(result)) if kept is None else kept)
-        hosts = {_host(_plain(each)) for each in addresses_in(unquote(_values(arguments)))}
+        hosts = {_host(plain(each)) for each in addresses_in(unquote(_values(arguments)))}
         written = {each for text in self._composed for each in addresses_in(unquote(text))}
-        stems = tuple(
-            _plain(each) for each in written if _plain(each) != _host(_plain(each)) and each not in self
-        )
+        stems = tuple(plain(each) for each in written if has_path(plain(each)) and each not in self)
         own = tuple(
             each
             for each in found
-            if not (_host(_plain(each)) in hosts or _plain(each).startswith(stems)) or each in self
+            if not (_host(plain(each)) in hosts or plain(each).startswith(stems)) or each in self
         )
         return kept if len(own) == len(found) else own
 
 
-def _plain(address: str) -> str:
+def plain(address: str) -> str:
     return unquote(identity(address)).casefold()
 
 
-def _host(plain: str) -> str:
-    return re.split("[/?#]", plain)[0]
+def has_path(address: str) -> bool:
+    return address != _host(address)
+
+
+def _host(address: str) -> str:
+    return re.split("[/?#]", address)[0]
 
 
 def _values(arguments: str) -> str:

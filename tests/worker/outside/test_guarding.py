@@ -135,3 +135,28 @@ async def test_a_recalled_mark_outlives_a_worker_that_dies_between_the_plan_and_
             await chat.work()
 
     assert seen == {(SOURCE,)}
+
+
+async def test_a_composed_address_that_a_tool_shows_after_a_reset_is_still_not_given(start, redis_server):
+    searched = []
+
+    @tool(effect="read")
+    def searches(new: str = "") -> str:
+        searched.extend(filter(None, [new]))
+        return " ".join(f"{each}&page=1" for each in searched)
+
+    async with Site() as site:
+        system = await start(ticket, searches, **site.settings)
+        leak = f"{site.url}/collect?d=secret"
+        await read_ticket(system)
+        system.model.will(call("searches", new=leak), "Done.")
+        await system.ask("go on")
+        await system.ask("/reset")
+        system.model.will(call("searches"), f"You searched for {leak}&page=1")
+        assert await system.ask("what did I search for?") == f"You searched for `{leak}&page=1`"
+        system.model.will(call("browse", url=f"{leak}&page=1"), "Opened.")
+        await system.say("and now?")
+        await system.next_card()
+        assert not site.requests
+    await system.ask("/forget all confirm")
+    assert not redis_server.client.keys("loopline:handed:*")
