@@ -4,7 +4,6 @@ import importlib
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import KW_ONLY, dataclass, field
-from functools import cache
 from typing import Any, Literal
 
 from loopline_core.settings.channels import ChannelFacts
@@ -73,14 +72,9 @@ class Plugin:
     def resolve(self, reference: Reference) -> Callable[..., Any]:
         if callable(reference):
             return reference
-        return _imported(reference, self.package)
-
-
-@cache
-def _imported(reference: str, package: str) -> Callable[..., Any]:
-    module, _, name = reference.partition(":")
-    function: Callable[..., Any] = getattr(importlib.import_module(module, package), name or "setup")
-    return function
+        module, _, name = reference.partition(":")
+        function: Callable[..., Any] = getattr(importlib.import_module(module, self.package), name or "setup")
+        return function
 
 
 @contextmanager
