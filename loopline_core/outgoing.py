@@ -35,6 +35,8 @@ class Sent(Record):
     """The platform's id of its last message. None if it was given up."""
     thread: Route | None = None
     """Where replies to that message go."""
+    late: bool = False
+    """It is an edit that may have undone a later one. No other edit is reported, unless it is given up."""
 
 
 class Report(Record):

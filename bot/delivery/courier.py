@@ -1,8 +1,9 @@
 """The courier sends each session's outbox in order, and records every part before and after it goes."""
 
 import asyncio
-from collections.abc import Coroutine, Sequence
+from collections.abc import Awaitable, Coroutine, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any, Generic
 
 import structlog
@@ -14,6 +15,7 @@ from bot.quotes import noting_sent
 from loopline_core.approvals import Approval
 from loopline_core.logs import Redactor
 from loopline_core.outgoing import Outgoing
+from loopline_core.records import new_id
 from loopline_core.store import Store, StoreUnavailable, Write, approvals, outbox, retry_while_store_down
 from loopline_core.store.blobs import release_blob
 from loopline_core.store.keys import Key
@@ -180,7 +182,8 @@ class Courier(Generic[Part]):
     async def _edit(self, delivery: Delivery, ref: str, part: Part) -> None:
         await self._pause(self._channel.pace(delivery.entry.route))
         try:
-            await self._channel.edit(delivery.entry.route, ref, part)
+            editing = self._channel.edit(delivery.entry.route, ref, part)
+            await self._overwrite(delivery, editing, outbox.report(delivery.entry, late=True))
         except TryLater:
             raise
         except Exception as error:
@@ -204,7 +207,8 @@ class Courier(Generic[Part]):
     async def _update_card(self, delivery: Delivery, approval: Approval) -> None:
         await self._pause(self._channel.pace(delivery.entry.route))
         try:
-            await self._channel.update_card(approval)
+            updating = self._channel.update_card(approval)
+            await self._overwrite(delivery, updating, [approvals.redraw(approval.request.id)])
         except (TryLater, Refused):
             raise
         except Exception as error:
@@ -212,6 +216,15 @@ class Courier(Generic[Part]):
             failure = Refused if delivery.unknown >= MAX_CARD_UPDATES else TryLater
             raise failure(f"the card could not be updated: {type(error).__name__}: {error}") from error
         await delivery.finish_entry()
+
+    async def _overwrite(self, delivery: Delivery, request: Awaitable[None], repair: list[Write]) -> None:
+        """A bot that was frozen can write old words over those that another bot has written since."""
+        # A request that failed may have been carried out too.
+        [failure] = await asyncio.gather(request, return_exceptions=True)
+        if repair and not await delivery.is_still_held():
+            await retry_while_store_down(partial(self._store.apply, repair, once=new_id()))
+        if failure:
+            raise failure
 
     async def _pause(self, waiting: Coroutine[Any, Any, None]) -> None:
         """Wait, unless the bot shuts down meanwhile."""

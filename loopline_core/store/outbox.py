@@ -41,11 +41,13 @@ def notice(
     return post(entry.but(outside=outside) if outside else entry)
 
 
-def report(entry: Outgoing, ref: str | None = None, thread: Route | None = None) -> list[Write]:
+def report(
+    entry: Outgoing, ref: str | None = None, thread: Route | None = None, *, late: bool = False
+) -> list[Write]:
     """Tell whoever asked how the entry's delivery ended."""
     if (to := entry.report) is None:
         return []
-    sent = Sent(entry_id=entry.id, ref=ref, thread=thread)
+    sent = Sent(entry_id=entry.id, ref=ref, thread=thread, late=late)
     return [("RPUSH", to.key, sent.dump()), ("keep", to.key), set_timer(to.timer_kind, to.timer_argument, 0)]
 
 
@@ -76,10 +78,13 @@ class Delivery:
     unknown: int
     """How many attempts at the next part have no known outcome."""
 
-    def __init__(self, store: Store, line: str, batch_token: str, head: Sequence[Any]) -> None:
+    def __init__(
+        self, store: Store, line: str, batch_token: str, head: Sequence[Any], confirmed_at: float
+    ) -> None:
         self._store = store
         self._line = line
         self._sequence = 0
+        self._confirmed_at = confirmed_at
         session_id = head[0]
         self.lease = Lease(
             f"{batch_token} {session_id}", Key.DELIVERY + session_id, Key.DELIVERIES + line, session_id
@@ -95,9 +100,12 @@ class Delivery:
     async def release(self) -> None:
         await self._record(sent=self.sent, unknown=self.unknown, release=True)
 
+    async def is_still_held(self) -> bool:
+        return await still_held(self._store, self.lease, self._confirmed_at)
+
     async def _record(self, **change: Any) -> None:
         self._sequence += 1
-        asked_at = time.monotonic()
+        self._confirmed_at = time.monotonic()
         head = await self._store.run_retrying(
             RECORD,
             line=self._line,
@@ -106,7 +114,7 @@ class Delivery:
             sequence=self._sequence,
             **change,
         )
-        self._read(head if head and await still_held(self._store, self.lease, asked_at) else None)
+        self._read(head if head and await self.is_still_held() else None)
 
     def _read(self, head: Sequence[Any] | None) -> None:
         self.held = bool(head)
@@ -129,7 +137,7 @@ async def take_deliveries(
     store: Store, waiting: Store, line: str, limit: int, *, wait: bool = True
 ) -> list[Delivery]:
     """Wait briefly on the connection `waiting`, then lease up to `limit` sessions that have entries."""
-    token = new_id()
+    token, asked_at = new_id(), time.monotonic()
     waiting.send(("BLPOP", Key.BELL + line, WAIT_SECONDS) if wait else ("LPOP", Key.BELL + line))
     heads = await waiting.run(TAKE, line=line, token=token, limit=limit)
-    return [Delivery(store, line, token, head) for head in heads]
+    return [Delivery(store, line, token, head, asked_at) for head in heads]

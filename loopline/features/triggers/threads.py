@@ -61,6 +61,7 @@ class Threads:
         self._store, self._redact = runtime.store, runtime.redact
         self._name, self._trigger, self._chat = name, trigger, chat
         self._slots, self._now_ms, self._restored_ms = slots, now_ms, restored_ms
+        self._report = Report(key=REPORTS(name).name, timer_kind=DISPATCH.kind, timer_argument=name)
         self._open_runs: dict[str, runs.RunRecord] = {}
         self.writes: list[Write] = []
         self.started = 0
@@ -93,6 +94,8 @@ class Threads:
         if incident.stage == "posting" and sent.entry_id == incident.root_id:
             incident.root_ref, incident.thread = sent.ref, sent.thread
             incident.stage = "open" if sent.thread else "closed"
+        elif sent.late:
+            incident.root_text = ""
 
     def advance(self, incident: Incident) -> int | None:
         """Returns when it needs another look, if no event or report comes first."""
@@ -122,8 +125,7 @@ class Threads:
     def _post_root(self, incident: Incident) -> None:
         incident.stage, incident.told = "posting", incident.events
         incident.root_id, incident.root_text = f"{incident.id} {new_id()}", self._root(incident)
-        report = Report(key=REPORTS(self._name).name, timer_kind=DISPATCH.kind, timer_argument=self._name)
-        self._post(self._chat, incident.root_text, id=incident.root_id, report=report)
+        self._post(self._chat, incident.root_text, id=incident.root_id, report=self._report)
 
     def _root(self, incident: Incident) -> str:
         return texts.root(self._name, self._trigger, incident)
@@ -155,7 +157,8 @@ class Threads:
             incident.told = incident.events
         if incident.root_ref and (text := self._root(incident)) != incident.root_text:
             incident.root_text = text
-            self._post(self._chat, text, replaces=incident.root_ref)
+            entry_id = f"{incident.id} {new_id()}"
+            self._post(self._chat, text, id=entry_id, replaces=incident.root_ref, report=self._report)
         return None
 
     def _wake(self, incident: Incident) -> int | None:

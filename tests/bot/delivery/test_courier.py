@@ -6,8 +6,10 @@ import time
 import pytest
 
 from bot.channel import Channel, MaybeSent, Refused, Timings, TryLater
-from loopline_core.store import outbox
+from loopline_core.store import approvals, outbox
 from loopline_core.store.keys import Key
+from tests.support.freezing import Frozen
+from tests.support.scripted import call
 from tests.support.system import OWNER
 from tests.support.waiting import until
 
@@ -151,3 +153,21 @@ async def test_shutdown_does_not_sit_out_a_long_retry_after(sending):
     await system.start_bot(second)
     await system.delivered()
     assert second.attempts == ["a"]
+
+
+async def test_a_card_is_drawn_again_when_a_frozen_bot_wakes_and_draws_an_old_state(start, restart):
+    system = await start(restart, lease_seconds=2)
+    system.model.will(call("restart", name="web"), "Done.")
+    await system.say("restart it")
+    card = await system.next_card()
+    await system.delivered()
+    frozen = Frozen(system, "update_card")
+    await system.store.apply([approvals.redraw(card.request.id)])
+    await frozen.loses_lease_of(OWNER)
+    await system.press(card)
+    await system.card_shows(card, "approved")
+    await system.settled()
+
+    await frozen.wakes()
+
+    await system.card_shows(card, "approved")

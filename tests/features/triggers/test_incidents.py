@@ -10,6 +10,7 @@ from loopline.backups.writing import back_up
 from loopline_core import marks
 from tests.support.alerts import SECRET, alert
 from tests.support.desk import Desk
+from tests.support.freezing import Frozen
 from tests.support.platforms import QUICK_TELEGRAM
 from tests.support.scripted import call
 from tests.support.telegram_server import TelegramServer
@@ -294,3 +295,19 @@ async def test_writes_stay_guarded_for_a_person_who_joins_the_thread(launch, ops
 def test_later_sources_do_not_push_an_events_mark_out():
     event, pages = marks.of_event("Sentry"), [f"page {number}" for number in range(9)]
     assert marks.merged(event, pages) == (*event, *pages[1 - marks.MAX_MARKS :])
+
+
+async def test_a_root_shows_the_resolution_again_after_a_frozen_bots_late_edit(launch, ops):
+    desk = await launch(settings={"lease_seconds": 2})
+    await desk.send(alert())
+    await desk.idle()
+    [root], frozen = roots(ops), Frozen(desk.system, "edit")
+    await desk.send(alert(hosts=("web-1", "web-2")))
+    await frozen.loses_lease_of("slack:C0OPS")
+    await desk.send(alert(status="resolved"))
+    await desk.until(lambda: root.text.startswith("✅ Resolved"))
+    await desk.idle()
+
+    await frozen.wakes()
+
+    await desk.until(lambda: root.text.startswith("✅ Resolved"))
