@@ -40,6 +40,7 @@ class Conversation:
     def __init__(self, request):
         self.messages, self.outcomes, self.called, self.named = [], {}, set(), Counter()
         self.just_cut_off = []
+        self.replies = sum(message["role"] == "assistant" for message in request.messages)
         self.follows = {}
         """For each message, the answer or the job of the model's last reply before it."""
         calls, reply = {}, None
@@ -92,7 +93,7 @@ class Model:
         self.down = False
         self.workers_lost = []
         self.takeovers = []
-        """When a worker was lost with a request open, and when that conversation's next request came."""
+        """When a worker was lost with a request open, and when that request was made again."""
         self.replied_before = {}
         """For each message, when the reply before it was made. No run can have taken the message sooner."""
         self._replied = {}
@@ -102,13 +103,13 @@ class Model:
         self._orphaned = {}
 
     def chats_at(self, key):
-        """Those for which the worker with this key has a request open."""
-        return [chat for chat, holder in self._open.values() if holder == f"Bearer {key}"]
+        """Those for which the worker with this key has a request open, and how many replies each holds."""
+        return {chat: replies for chat, replies, holder in self._open.values() if holder == f"Bearer {key}"}
 
     def worker_lost(self, key):
         self.workers_lost.append(time.monotonic())
-        for chat in self.chats_at(key):
-            self._orphaned.setdefault(chat, time.monotonic())
+        for chat, replies in self.chats_at(key).items():
+            self._orphaned.setdefault(chat, (time.monotonic(), replies))
 
     async def __call__(self, request):
         if step := next(filter(None, (mind(request) for mind in self._minds)), None):
@@ -120,11 +121,13 @@ class Model:
             name: self._replied.get(reply, 0) for name, reply in conversation.follows.items()
         }
         chat = conversation.messages[0][0] if conversation.messages else None
-        if chat in self._orphaned:
-            self.takeovers.append((self._orphaned.pop(chat), time.monotonic()))
+        lost_at, replies = self._orphaned.pop(chat, (None, None))
+        # With a further reply, a frozen worker has woken within its lease and gone on.
+        if replies == conversation.replies:
+            self.takeovers.append((lost_at, time.monotonic()))
         if self.down:
             return Failure(503)
-        self._open[id(request)] = (chat, request.headers["Authorization"])
+        self._open[id(request)] = (chat, conversation.replies, request.headers["Authorization"])
         try:
             await asyncio.sleep(self._random.choice((0, 0.1, 0.3, 1)))
         finally:
