@@ -10,7 +10,7 @@ import redis.asyncio
 from benchmarks.report import verdict
 from benchmarks.stage import staged
 from loopline_core.configuration import build_settings
-from loopline_core.store.embedded import store_url
+from loopline_core.store.connection.embedded import store_url
 
 GOAL = 3
 SETTLING_SECONDS, SECONDS = 12, 60

@@ -11,8 +11,8 @@ from benchmarks.report import verdict
 from benchmarks.stage import EXTRACTION_PROMPT, QUESTION, Stage, staged
 from loopline_core.configuration import build_settings
 from loopline_core.store import Store, health, open_store
+from loopline_core.store.backup.snapshots import scan
 from loopline_core.store.keys import Key
-from loopline_core.store.snapshots import scan
 from tests.support.model_server import Call, Reply, Request
 from tests.support.waiting import until
 

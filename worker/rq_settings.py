@@ -6,9 +6,9 @@ from redis.asyncio.connection import parse_url
 
 from loopline_core.configuration import load_settings
 from loopline_core.settings.redis_url import sentinel_url
-from loopline_core.store.connecting import tls_options
-from loopline_core.store.embedded import store_url
-from loopline_core.store.sentinel import ANSWER_SECONDS
+from loopline_core.store.connection.connecting import tls_options
+from loopline_core.store.connection.embedded import store_url
+from loopline_core.store.connection.sentinel import ANSWER_SECONDS
 
 _settings = load_settings()
 if _group := sentinel_url(store_url(_settings)):

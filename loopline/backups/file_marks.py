@@ -5,8 +5,8 @@ from pathlib import PurePosixPath
 from urllib.parse import unquote
 
 from loopline_core.settings import Settings
+from loopline_core.store.backup.staging import Staging
 from loopline_core.store.keys import Key
-from loopline_core.store.staging import Staging
 from worker.services.workspace.ledger import WINDOW, FileMark, Window, field_of
 
 NEWER = FileMark(outside=("a file that changed after the backup began",), composed=True)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from loopline_core.approvals import ApprovalRequest
 from loopline_core.messages import Route
-from loopline_core.store.unfinished import PendingWork, Unfinished
+from loopline_core.store.backup.unfinished import PendingWork, Unfinished
 from loopline_core.waits import APPROVAL
 from worker.machine import guards
 from worker.machine.state import Call, CallResult, State

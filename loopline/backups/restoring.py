@@ -18,11 +18,12 @@ from loopline.backups.file_marks import mark_newer_files
 from loopline.backups.reconcile import Doubts, reconcile
 from loopline.backups.workspaces import Unpacking
 from loopline_core.plugins import installed_plugins
-from loopline_core.store import Store, StoreUnavailable, api_keys, snapshots, staging
+from loopline_core.store import Store, StoreUnavailable, api_keys
+from loopline_core.store.backup import snapshots, staging
+from loopline_core.store.backup.snapshots import BackupError
+from loopline_core.store.backup.staging import Staging
+from loopline_core.store.backup.unfinished import Unfinished
 from loopline_core.store.keys import FORMAT_VERSION
-from loopline_core.store.snapshots import BackupError
-from loopline_core.store.staging import Staging
-from loopline_core.store.unfinished import Unfinished
 
 MAX_LINE_BYTES = 256 * 2**20
 DAMAGE = (ValueError, LookupError, OverflowError, EOFError, zlib.error, gzip.BadGzipFile, tarfile.TarError)

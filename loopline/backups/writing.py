@@ -12,7 +12,7 @@ from typing import IO, NamedTuple
 from loopline.backups import ARCHIVE_VERSION, MANIFEST, STORE, WORKSPACES, Manifest
 from loopline.backups.workspaces import Packing, add_file
 from loopline_core.store import Store
-from loopline_core.store.snapshots import BackupError, Snapshot
+from loopline_core.store.backup.snapshots import BackupError, Snapshot
 
 
 class Written(NamedTuple):

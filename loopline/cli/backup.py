@@ -7,7 +7,7 @@ from pathlib import Path
 from loopline.backups.writing import back_up
 from loopline.cli.operating import count, fail, say, with_store
 from loopline_core.store import Store
-from loopline_core.store.snapshots import BackupError
+from loopline_core.store.backup.snapshots import BackupError
 
 
 def add_arguments(parser: ArgumentParser) -> None:

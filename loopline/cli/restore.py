@@ -7,7 +7,7 @@ from urllib.parse import unquote
 from loopline.backups.restoring import Restored, restore
 from loopline.cli.operating import count, fail, say, with_store
 from loopline_core.store import Store, StoreUnavailable
-from loopline_core.store.snapshots import BackupError
+from loopline_core.store.backup.snapshots import BackupError
 
 
 def add_arguments(parser: ArgumentParser) -> None:

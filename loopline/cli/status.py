@@ -7,7 +7,8 @@ from loopline.cli.operating import brief, count, duration, say, say_json, say_ta
 from loopline.cli.registry import Cli
 from loopline_core.approvals import Approval
 from loopline_core.plugins import enabled_plugins
-from loopline_core.store import Store, approvals, failover, growth, health, outbox, overview, presence
+from loopline_core.store import Store, approvals, growth, health, outbox, overview, presence
+from loopline_core.store.connection import failover
 from loopline_core.store.outbox import Undelivered
 from loopline_core.store.overview import Overview
 

@@ -17,7 +17,7 @@ from loopline_core.logs import configure_logs
 from loopline_core.plugins import configured_channels
 from loopline_core.settings import Settings
 from loopline_core.settings.fields import SettingsError
-from loopline_core.store.embedded import hold_store, store_folder
+from loopline_core.store.connection.embedded import hold_store, store_folder
 from worker.policy.condition_checks import check_written_conditions
 
 

@@ -25,7 +25,7 @@ from loopline_core.configuration import build_settings
 from loopline_core.records import CLOCK
 from loopline_core.settings import Settings
 from loopline_core.store import open_store
-from loopline_core.store.embedded import running_store
+from loopline_core.store.connection.embedded import running_store
 from loopline_core.tasks import in_background, together
 from worker.rq_worker import ConcurrentWorker
 from worker.runtime import open_runtime

@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator, Iterator
 
 from loopline_core.findings import Check, Finding
 from loopline_core.settings import Settings
-from loopline_core.store import failover
+from loopline_core.store.connection import failover
 
 
 def checks(settings: Settings) -> Iterator[Check]:

@@ -11,8 +11,8 @@ from loopline_core.findings import Check, Finding, fail, ok, warn
 from loopline_core.programs import has_store_server
 from loopline_core.settings import Settings
 from loopline_core.store import Store, StoreUnavailable, growth, health
-from loopline_core.store.connecting import Server, explain
-from loopline_core.store.embedded import is_running, running_store, store_folder
+from loopline_core.store.connection.connecting import Server, explain
+from loopline_core.store.connection.embedded import is_running, running_store, store_folder
 from worker.services.threads import in_own_thread
 
 

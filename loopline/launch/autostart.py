@@ -12,8 +12,8 @@ from loopline_core.file_locks import can_lock, try_lock
 from loopline_core.settings import Settings
 from loopline_core.settings.fields import SettingsError
 from loopline_core.store import Store, StoreUnavailable, open_store, presence
-from loopline_core.store.embedded import MAX_LOG_BYTES, private_folder, running_store, store_url
-from loopline_core.store.pipe import REPLY_SECONDS
+from loopline_core.store.connection.embedded import MAX_LOG_BYTES, private_folder, running_store, store_url
+from loopline_core.store.connection.pipe import REPLY_SECONDS
 from loopline_core.tasks import in_background
 
 MAX_FAILED_STARTS = 3

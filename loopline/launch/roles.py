@@ -20,8 +20,9 @@ from loopline_core.configuration import load_settings
 from loopline_core.logs import configure_logs
 from loopline_core.settings import Settings
 from loopline_core.settings.fields import SettingsError
-from loopline_core.store import Store, StoreUnavailable, failover, open_store
-from loopline_core.store.embedded import running_store, store_folder
+from loopline_core.store import Store, StoreUnavailable, open_store
+from loopline_core.store.connection import failover
+from loopline_core.store.connection.embedded import running_store, store_folder
 from loopline_core.store.health import durability_warnings
 
 log = structlog.get_logger()

@@ -8,8 +8,8 @@ from typing import Any, Literal
 
 from loopline_core.settings.channels import ChannelFacts
 from loopline_core.settings.fields import Area, SettingsError
+from loopline_core.store.connection.pipe import StoreUnavailable
 from loopline_core.store.families import Keys
-from loopline_core.store.pipe import StoreUnavailable
 from loopline_core.store.timers import Timer
 
 Reference = str | Callable[..., Any]

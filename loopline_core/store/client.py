@@ -14,10 +14,10 @@ from redis import exceptions
 from loopline_core.records import Clock as Clock
 from loopline_core.settings import Settings
 from loopline_core.settings.fields import SettingsError
-from loopline_core.store.connecting import Server, explain
+from loopline_core.store.connection.connecting import Server, explain
+from loopline_core.store.connection.pipe import Command, Pipe, StoreFull, StoreSilent, StoreUnavailable
+from loopline_core.store.connection.replicas import ADVICE
 from loopline_core.store.keys import FORMAT_VERSION, Key
-from loopline_core.store.pipe import Command, Pipe, StoreFull, StoreSilent, StoreUnavailable
-from loopline_core.store.replicas import ADVICE
 from loopline_core.store.scripts import FAILURES, Script, Write
 from loopline_core.tasks import Tasks
 

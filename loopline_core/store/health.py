@@ -9,9 +9,9 @@ from redis.exceptions import ResponseError
 
 from loopline_core.programs import OLDEST_REDIS
 from loopline_core.store.client import Store, pairs
-from loopline_core.store.embedded import full_disk
-from loopline_core.store.pipe import StoreUnavailable
-from loopline_core.store.replicas import ADVICE
+from loopline_core.store.connection.embedded import full_disk
+from loopline_core.store.connection.pipe import StoreUnavailable
+from loopline_core.store.connection.replicas import ADVICE
 from loopline_core.tasks import in_background
 
 log = structlog.get_logger()

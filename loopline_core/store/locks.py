@@ -7,8 +7,8 @@ from typing import Any
 
 from loopline_core.records import new_id
 from loopline_core.store.client import Store
+from loopline_core.store.connection.pipe import StoreUnavailable
 from loopline_core.store.leases import RENEWALS_PER_LEASE
-from loopline_core.store.pipe import StoreUnavailable
 from loopline_core.store.scripts import Script
 from loopline_core.tasks import in_background
 

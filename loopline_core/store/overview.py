@@ -10,8 +10,8 @@ from datetime import UTC, datetime
 
 from loopline_core.records import Record, new_id
 from loopline_core.store.client import Store
+from loopline_core.store.connection.pipe import StoreUnavailable
 from loopline_core.store.keys import BACKGROUND_QUEUE, RUN_QUEUE, Key
-from loopline_core.store.pipe import StoreUnavailable
 from loopline_core.store.scripts import Script, Write
 from loopline_core.tasks import in_background
 

@@ -10,10 +10,10 @@ from loopline_core.messages import RuntimeMessage
 from loopline_core.records import new_id
 from loopline_core.store.approvals import grants_of
 from loopline_core.store.client import Store, pairs, retry_while_store_down
+from loopline_core.store.connection.pipe import StoreUnavailable
 from loopline_core.store.keys import Key
 from loopline_core.store.leases import Lease, LeaseLost
 from loopline_core.store.packing import Tail, pack_fields
-from loopline_core.store.pipe import StoreUnavailable
 from loopline_core.store.runs import inbox_depth, parse_preferences, parse_run
 from loopline_core.store.scripts import Script, Write
 from loopline_core.store.transcript_cache import Known, TranscriptCache

@@ -14,7 +14,7 @@ from loopline import tool
 from loopline.backups.restoring import restore
 from loopline_core.configuration import build_settings
 from loopline_core.records import now_ms
-from loopline_core.store.embedded import running_store
+from loopline_core.store.connection.embedded import running_store
 from tests.support.system import OWNER, System
 from tests.support.waiting import until
 

@@ -1,6 +1,6 @@
 """Each wait for Redis adds to every answer's delay, so the hooks must read together."""
 
-from loopline_core.store.pipe import Pipe
+from loopline_core.store.connection.pipe import Pipe
 from tests.support.system import OWNER
 
 

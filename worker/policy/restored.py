@@ -1,6 +1,6 @@
 """A request that comes back with a backup may already have been carried out, so its effects need approval."""
 
-from loopline_core.store.unfinished import was_restored
+from loopline_core.store.backup.unfinished import was_restored
 from worker.machine.state import Call
 from worker.runs.hooks import Hook
 from worker.runs.run import Run

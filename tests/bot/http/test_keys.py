@@ -13,8 +13,8 @@ from loopline import tool
 from loopline.plugin import RunContext
 from loopline_core.logs import Redactor
 from loopline_core.store import access, api_keys
+from loopline_core.store.backup.snapshots import backup_filter
 from loopline_core.store.keys import Key
-from loopline_core.store.snapshots import backup_filter
 from tests.support.api import add_key, frames, received, up_to, ws_url
 from tests.support.command import command
 from tests.support.doctor import assert_lines, diagnose

@@ -13,7 +13,7 @@ from loopline_core.configuration import build_settings
 from loopline_core.programs import find_store_server
 from loopline_core.settings.fields import SettingsError
 from loopline_core.store import StoreUnavailable, open_store
-from loopline_core.store.embedded import is_running, store_url
+from loopline_core.store.connection.embedded import is_running, store_url
 from loopline_core.store.health import durability_warnings
 from loopline_core.store.keys import Key
 from tests.support.family import all_gone, processes

@@ -2,7 +2,8 @@
 
 import asyncio
 
-from loopline_core.store import access, open_store, staging
+from loopline_core.store import access, open_store
+from loopline_core.store.backup import staging
 from tests.support.trails import facts_in
 
 

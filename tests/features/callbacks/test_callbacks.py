@@ -12,8 +12,8 @@ from loopline.features.callbacks.receiving import MAX_BYTES
 from loopline.features.callbacks.worker import CUT_OFF_SECONDS
 from loopline_core.configuration import build_settings
 from loopline_core.store import StoreUnavailable, mailbox, runs
+from loopline_core.store.backup.snapshots import backup_filter
 from loopline_core.store.keys import Key
-from loopline_core.store.snapshots import backup_filter
 from tests.bot.channels.test_previews import shows
 from tests.features.waiting.using import parked, pass_time, results
 from tests.support.scripted import call

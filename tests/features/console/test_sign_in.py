@@ -4,7 +4,7 @@ import re
 from bot.channel import Refused
 from loopline.features.console import LINK, SESSION
 from loopline_core.store import outbox
-from loopline_core.store.snapshots import backup_filter
+from loopline_core.store.backup.snapshots import backup_filter
 from tests.support.api import add_key
 from tests.support.console import Html
 from tests.support.system import RecordingChannel

@@ -7,7 +7,7 @@ import pytest
 
 from loopline.features.discord import BOOKMARK
 from loopline_core.store import StoreUnavailable, inbox
-from loopline_core.store.snapshots import backup_filter
+from loopline_core.store.backup.snapshots import backup_filter
 from tests.support.discord_chats import BOT
 from tests.support.waiting import until
 

@@ -16,8 +16,8 @@ from loopline.backups.restoring import restore
 from loopline.backups.writing import back_up
 from loopline_core.store import access, api_keys, callers, open_store, trail
 from loopline_core.store.audit import record
+from loopline_core.store.backup.snapshots import BackupError, Snapshot, backup_filter
 from loopline_core.store.keys import FORMAT_VERSION, Key
-from loopline_core.store.snapshots import BackupError, Snapshot, backup_filter
 from loopline_core.store.trail_check import NotedHead, verify
 from loopline_core.tasks import in_background
 from loopline_core.workspaces import workspace_of

@@ -5,7 +5,7 @@ import pytest
 from loopline.launch.autostart import joined_store
 from loopline_core.configuration import build_settings
 from loopline_core.store import access
-from loopline_core.store.embedded import is_running
+from loopline_core.store.connection.embedded import is_running
 from loopline_core.store.keys import FORMAT_VERSION, Key
 from tests.support.doctor import assert_lines, diagnose
 from tests.support.redis_server import RedisServer

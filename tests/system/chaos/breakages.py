@@ -78,7 +78,7 @@ BREAKAGES = {
     "replica": Breakage(
         [
             (
-                "loopline_core/store/replicas.py",
+                "loopline_core/store/connection/replicas.py",
                 "return max(self._fewest, view.replicas if view else 0)",
                 "return 0",
             )

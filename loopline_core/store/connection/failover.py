@@ -8,10 +8,10 @@ from redis.exceptions import ResponseError
 from loopline_core.findings import Finding, fail, ok, warn
 from loopline_core.settings import Settings
 from loopline_core.store.client import Store
-from loopline_core.store.connecting import Server, explain, fewest_replicas
+from loopline_core.store.connection.connecting import Server, explain, fewest_replicas
+from loopline_core.store.connection.pipe import StoreUnavailable
+from loopline_core.store.connection.sentinel import Sentinels, spelled
 from loopline_core.store.health import server_facts
-from loopline_core.store.pipe import StoreUnavailable
-from loopline_core.store.sentinel import Sentinels, spelled
 
 
 async def findings(settings: Settings) -> list[Finding]:

@@ -13,10 +13,10 @@ from loopline_core.programs import OLDEST_REDIS
 from loopline_core.settings import Settings
 from loopline_core.settings.fields import SettingsError
 from loopline_core.settings.redis_url import SENTINEL_FORM, check_redis_url, sentinel_url
-from loopline_core.store.embedded import full_disk, store_url
-from loopline_core.store.pipe import StoreFull
-from loopline_core.store.replicas import ADVICE, Replicas
-from loopline_core.store.sentinel import PrimaryConnection, SecurePrimaryConnection, Sentinels
+from loopline_core.store.connection.embedded import full_disk, store_url
+from loopline_core.store.connection.pipe import StoreFull
+from loopline_core.store.connection.replicas import ADVICE, Replicas
+from loopline_core.store.connection.sentinel import PrimaryConnection, SecurePrimaryConnection, Sentinels
 
 PLAIN = {
     "decode_responses": True,

@@ -11,7 +11,7 @@ import hiredis
 from redis import exceptions
 from redis.asyncio.connection import AbstractConnection
 
-from loopline_core.store.replicas import Replicas
+from loopline_core.store.connection.replicas import Replicas
 
 Command = tuple[str | bytes | int | float, ...]
 

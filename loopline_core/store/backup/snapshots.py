@@ -20,8 +20,8 @@ from loopline_core.plugins import installed_plugins
 from loopline_core.settings import Settings
 from loopline_core.store import overview
 from loopline_core.store.client import Store
+from loopline_core.store.connection.pipe import REPLY_SECONDS, StoreUnavailable
 from loopline_core.store.keys import NAMESPACE, Key
-from loopline_core.store.pipe import REPLY_SECONDS, StoreUnavailable
 
 # These describe running processes, not data. A pairing code or a ticket spent since must not come back.
 TRANSIENT_KEYS = (Key.FORMAT, Key.PAIRING, Key.SWEEP, Key.JOB_COUNTER, Key.BOTS, Key.CHANNELS, Key.GROWTH)

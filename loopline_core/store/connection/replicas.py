@@ -7,8 +7,8 @@ covers reads too, since a read may show such a write, and so may a retry that fi
 from redis import exceptions
 from redis.asyncio.connection import AbstractConnection
 
+from loopline_core.store.connection.sentinel import Sentinels
 from loopline_core.store.keys import Key
-from loopline_core.store.sentinel import Sentinels
 
 # WAIT covers just its own connection's latest write, so it returns at once after a read or a replayed script.
 # A PUBLISH is replicated behind every earlier write. It stores nothing, and a full server takes it.

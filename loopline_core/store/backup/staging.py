@@ -9,10 +9,10 @@ from pydantic import Field
 
 from loopline_core.records import Record, new_id
 from loopline_core.store import trail
+from loopline_core.store.backup.snapshots import BackupError, backup_filter, scan
 from loopline_core.store.client import Store
 from loopline_core.store.keys import Key
 from loopline_core.store.scripts import Script
-from loopline_core.store.snapshots import BackupError, backup_filter, scan
 
 FINISH = Script("finish_restore", when_full=True)
 

@@ -8,10 +8,10 @@ from loopline_core.approvals import ApprovalRequest
 from loopline_core.messages import Route, RuntimeMessage
 from loopline_core.outgoing import Outgoing
 from loopline_core.records import now_ms
+from loopline_core.store.backup.staging import Staging
 from loopline_core.store.client import pairs
 from loopline_core.store.keys import Key
 from loopline_core.store.runs import PREFERENCE, RunRecord, parse_run
-from loopline_core.store.staging import Staging
 
 RESTORED = "restored"
 

@@ -1,0 +1,1 @@
+"""Reaching Redis: the embedded server, a plain address, or a primary that Sentinels name."""
