@@ -106,8 +106,10 @@ _EVENT = {
     "type": "object",
     "properties": {"data": {"type": "string", "contentMediaType": "application/json"}},
 }
-STREAMED: dict[int | str, dict[str, Any]] = {200: {"content": {"text/event-stream": {"schema": _EVENT}}}}
-"""For a route's OpenAPI entry. FastAPI writes `itemSchema`, and clients built before it read `schema`."""
+STREAMED: dict[int | str, dict[str, Any]] = {
+    200: {"content": {"text/event-stream": {"schema": _EVENT, "itemSchema": None}}}
+}
+"""For a route's OpenAPI entry. Beside FastAPI's `itemSchema`, `schema` would describe the whole stream."""
 
 
 def parsed(kind: type[B], fields: Mapping[str, Any]) -> B:

@@ -41,9 +41,9 @@ async def test_an_install_outside_the_checkout_does_the_main_job(tmp_path, sourc
         chat = live.new_chat()
         assert await chat.ask("the old topic") == "echo: the old topic"
         chat.press(await live.card_for(chat, "web"), "Approve")
-        await chat.shows("result: restarted web")
+        assert (await chat.next_message()).text == "result: restarted web"
         chat.press(await live.card_for(chat, "db"), "Deny")
-        await chat.shows("result: Not run. Denied")
+        assert (await chat.next_message()).text.startswith("result: Not run. Denied")
         assert (live.restarts("web"), live.restarts("db")) == (1, 0)
         assert "new conversation" in await chat.ask("/reset")
         assert await chat.ask("hello") == "echo: hello"

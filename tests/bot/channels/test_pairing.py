@@ -2,7 +2,7 @@
 
 import pytest
 
-from bot.intake.strangers import MAX_TRIES_PER_MINUTE, offer_pairing
+from bot.intake.strangers import MAX_TRIES_PER_MINUTE, TOO_MANY_TRIES, offer_pairing
 from tests.support.platforms import on_every_platform
 from tests.support.waiting import until
 
@@ -39,8 +39,9 @@ async def test_many_wrong_codes_get_few_answers_and_do_not_lock_the_owner_out(pl
         chat.say(f"pair-{number:032}")
     chat.say(code)
     await until(lambda: any("now my owner" in text for text in chat.texts))
-    # The tries may fall into two minutes.
-    assert MAX_TRIES_PER_MINUTE < len(chat.texts) - 1 <= 2 * (MAX_TRIES_PER_MINUTE + 1)
+    # The tries may fall into two minutes, and equal answers that wait together are sent as one.
+    assert len(chat.texts) - 1 <= 2 * (MAX_TRIES_PER_MINUTE + 1)
+    assert "not the pairing code" in chat.texts[0] and TOO_MANY_TRIES in chat.texts
 
 
 async def test_a_nearly_right_code_from_an_allowed_person_reaches_no_model(platform, launch):

@@ -51,7 +51,7 @@ async def test_after_outside_text_nothing_is_fetched_and_a_reply_brings_the_mark
     assert steered.marked("code") == [MADE] and not steered.link_preview
     await chat.ask("@bot /reset")
     await chat.ask("and?", reply_to=steered)
-    assert marks.of_entries([latest(system)]) == (quotes.OWN,)
+    assert marks.of_entries([latest(system)]) == (marks.OWN,)
 
 
 @slow
