@@ -106,14 +106,17 @@ async def test_up_outlives_the_primary_which_then_rejoins_and_stays_a_replica(me
 
 
 @pytest.mark.slow
-async def test_a_stock_rq_worker_follows_the_primary(tmp_path):
+async def test_an_idle_stock_rq_worker_follows_the_primary(tmp_path):
     async with TelegramServer() as telegram, ModelServer() as model:
         env = {"LOOPLINE_OWNERS": "telegram:1", **telegram.env, **model.env}
         with SentinelGroup() as group, Processes(tmp_path, REDIS_URL=group.url, **env) as processes:
             config = ["--config", "worker.rq_settings"]
-            processes.start("rq", "worker", *config, "--serializer", "json", "loopline")
+            worker = processes.start("rq", "worker", *config, "--serializer", "json", "loopline")
             await processes.role("bot")
             await answered(telegram, 1, "before")
+            await until(lambda: worker.output.count("Listening on") == 2)
+            # The bot blocks too, but on its bell.
+            await until(lambda: any(each["cmd"] == "blmove" for each in group.client.client_list()))
             group.kill_primary()
             await answered(telegram, 1, "after")
             await processes.start("rq", "info", *config).prints("1 workers")
