@@ -114,7 +114,7 @@ async def test_an_idle_stock_rq_worker_follows_the_primary(tmp_path):
             worker = processes.start("rq", "worker", *config, "--serializer", "json", "loopline")
             await processes.role("bot")
             await answered(telegram, 1, "before")
-            await until(lambda: worker.output.count("Listening on") == 2)
+            await until(lambda: "result discarded" in worker.output)
             # The bot blocks too, but on its bell.
             await until(lambda: any(each["cmd"] == "blmove" for each in group.client.client_list()))
             group.kill_primary()
