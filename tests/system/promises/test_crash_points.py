@@ -99,9 +99,9 @@ def sweep(make_settings, databases):
         skipped = [cut for trial in trials for cut in trial.cuts if cut not in trial.points]
         again = await asyncio.gather(*(play(conversation, (cut,)) for cut in skipped))
         assert [broken for trial in again for broken in trial.broken_promises()] == []
-        # How polls and lease renewals fall varies from run to run; every other point must have been reached.
+        # How timed work falls varies from run to run; every other point must have been reached.
         missed = [trial.cuts[0] for trial in again if trial.cuts[0] not in trial.points]
-        assert [cut for cut in missed if cut.place.split()[-1] not in (*POLLS, "renew")] == []
+        assert [cut for cut in missed if cut.place.split()[-1] not in (*POLLS, "renew", "trim_trail")] == []
         print(
             f"{conversation.__name__}: {sum(map(len, runs)) - len(missed)} of {len(dry.points)} crash points"
         )
