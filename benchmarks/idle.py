@@ -3,7 +3,6 @@
 import asyncio
 from collections import Counter
 from contextlib import suppress
-from pathlib import Path
 
 import redis.asyncio
 
@@ -31,9 +30,9 @@ async def _watch(client: redis.asyncio.Redis) -> tuple[Counter[str], int]:
     return sent, within_scripts
 
 
-async def report(checkout: Path | None = None) -> str:
+async def report() -> str:
     """`loopline up` with every built-in feature and a polling Telegram bot, after one answer."""
-    async with staged("loopline", checkout) as stage:
+    async with staged("loopline") as stage:
         await asyncio.sleep(SETTLING_SECONDS)
         url = store_url(build_settings(home=stage.folder, redis_url=None))
         async with redis.asyncio.Redis.from_url(url, socket_timeout=None) as client:

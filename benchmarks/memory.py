@@ -3,7 +3,6 @@
 import asyncio
 import secrets
 from collections import Counter
-from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks import pages
@@ -72,9 +71,9 @@ async def _turns(stage: Stage, store: Store, first_chat: int) -> None:
     await asyncio.sleep(3)
 
 
-async def measure(kind: str, checkout: Path | None = None) -> Kept:
+async def measure(kind: str) -> Kept:
     async with (
-        staged("loopline", checkout, config=f'tools = ["{pages.__file__}"]') as stage,
+        staged("loopline", config=f'tools = ["{pages.__file__}"]') as stage,
         open_store(build_settings(home=stage.folder), upgrade=False) as store,
     ):
         if kind != "hi":
@@ -90,8 +89,8 @@ async def measure(kind: str, checkout: Path | None = None) -> Kept:
     return Kept((after - before) / CHATS, by_family, later / CHATS)
 
 
-async def report(checkout: Path | None = None) -> str:
-    kept = {kind: await measure(kind, checkout) for kind in TURNS}
+async def report() -> str:
+    kept = {kind: await measure(kind) for kind in TURNS}
     families = [name for name, size in Counter(kept["prose"].by_family).most_common() if size >= 250]
     heads = ["Turn", "Total", *(f"`{name}`" for name in families), "The rest", "Within 8 kB", "Next turn"]
     lines = [
